@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: run test test-learning lint docs benchmarks
+
+run: $(VENV)/installed
+	$(BIN)/jaxrl train cartpole-dqn
+
+test: $(VENV)/installed-test
+	$(BIN)/pytest -n auto --maxprocesses 4
+
+test-learning: $(VENV)/installed-test
+	$(BIN)/pytest -m learning
+
+lint: $(VENV)/installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(VENV)/installed
+	$(BIN)/python -m jaxrl.report.reference > docs/fields.md
+
+benchmarks: $(VENV)/installed
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@ $(VENV)/installed

@@ -1,0 +1,77 @@
+"""A reinforcement-learning engine in JAX. Names load on first use, so importing this is instant."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jaxrl import agents, envs, rules
+    from jaxrl.core import (
+        Agent,
+        Box,
+        Budget,
+        Clock,
+        Discrete,
+        Env,
+        FieldError,
+        InputError,
+        Outcome,
+        Policy,
+        Transition,
+        field,
+        noise,
+    )
+    from jaxrl.engine import (
+        Member,
+        evaluate,
+        init_member,
+        member_key,
+        train_member,
+        use_all_cores,
+    )
+    from jaxrl.report.progress import ProgressDisplay
+    from jaxrl.runs.run import Run
+    from jaxrl.runs.training import train
+
+__all__ = [
+    "Agent",
+    "Box",
+    "Budget",
+    "Clock",
+    "Discrete",
+    "Env",
+    "FieldError",
+    "InputError",
+    "Member",
+    "Outcome",
+    "Policy",
+    "ProgressDisplay",
+    "Run",
+    "Transition",
+    "agents",
+    "envs",
+    "evaluate",
+    "field",
+    "init_member",
+    "member_key",
+    "noise",
+    "rules",
+    "train",
+    "train_member",
+    "use_all_cores",
+]
+
+_PACKAGES = ("agents", "envs", "rules")
+_MODULES = ("core", "engine", "runs.run", "runs.training", "report.progress")  # lowest first
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return importlib.import_module(f"jaxrl.{name}")
+    if name in __all__:
+        modules = (importlib.import_module(f"jaxrl.{module}") for module in _MODULES)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
+    raise AttributeError(f"module 'jaxrl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

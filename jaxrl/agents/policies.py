@@ -1,0 +1,44 @@
+"""Policies that are greedy with respect to action values."""
+
+from typing import Any
+
+import jax
+from flax import linen as nn
+from flax import struct
+from jax import Array
+
+from jaxrl import rules
+from jaxrl.core import Discrete, Env, InputError, Policy
+
+
+class GreedyPolicy(Policy):
+    """Takes the legal action of the highest value, and breaks ties uniformly."""
+
+    def q_values(self, observation: Array) -> Array:
+        """`[actions]`, in the environment's reward units."""
+        raise NotImplementedError
+
+    def probabilities(self, observation: Array, mask: Array | None = None) -> Array:
+        return rules.greedy(self.q_values(observation), mask)
+
+    def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
+        return rules.sample(self.probabilities(observation, mask), jax.random.uniform(key))
+
+
+class NetworkPolicy(GreedyPolicy):
+    """Values from a network that was trained on scaled rewards."""
+
+    network: nn.Module = struct.field(pytree_node=False)
+    params: Any
+    reward_scale: Array
+
+    def q_values(self, observation: Array) -> Array:
+        values: Any = self.network.apply(self.params, observation)
+        return values / self.reward_scale
+
+
+def count_actions(env: Env) -> int:
+    """The number of actions, for agents that keep a value for each."""
+    if not isinstance(env.action_space, Discrete):
+        raise InputError(f"it needs discrete actions, and these are {env.action_space}.")
+    return env.action_space.n

@@ -1,0 +1,60 @@
+"""The baseline that every learner should beat."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from jaxrl import rules
+from jaxrl.core import Agent, Box, Budget, Env, InputError, Metrics, Policy, Space, Transition
+from jaxrl.core.noise import Uniform
+
+
+class RandomPolicy(Policy):
+    """Uniform over the legal actions."""
+
+    space: Space = struct.field(pytree_node=False)
+
+    def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
+        return self.choose(mask, jax.random.uniform(key, self.space.shape))
+
+    def choose(self, mask: Array | None, noise: Array) -> Array:
+        """The action for uniform draws of the action's shape."""
+        if isinstance(self.space, Box):
+            low, high = jnp.asarray(self.space.low), jnp.asarray(self.space.high)
+            return (low + noise * (high - low)).astype(self.space.dtype)
+        if mask is None:
+            return (noise * self.space.n).astype(jnp.int32)
+        return rules.sample(rules.uniform(self.space.n, mask), noise)
+
+
+class Random(Agent):
+    """Takes uniformly random legal actions and learns nothing."""
+
+    def check_env(self, env: Env) -> None:
+        if isinstance(env.action_space, Box) and not env.action_space.bounded.all():
+            raise InputError("it needs actions with finite bounds.")
+
+    def act_noise(self, env: Env) -> Uniform:
+        return Uniform(env.action_space.shape)
+
+    def learn_noise(self, env: Env, num_envs: int) -> tuple[()]:
+        return ()
+
+    def init(self, key: Array, env: Env, budget: Budget) -> RandomPolicy:
+        return RandomPolicy(env.action_space)
+
+    def act(
+        self, state: RandomPolicy, memory: Any, observation: Array, mask: Array | None, noise: Array
+    ) -> tuple[Any, Array]:
+        return memory, state.choose(mask, noise)
+
+    def learn(
+        self, state: RandomPolicy, memory: Any, transitions: Transition, noise: tuple[()]
+    ) -> tuple[RandomPolicy, Any, Metrics]:
+        return state, memory, {}
+
+    def policy(self, state: RandomPolicy) -> RandomPolicy:
+        return state

@@ -1,0 +1,41 @@
+"""The values of `--set` and `--sweep`: TOML, but with optional quotes and brackets."""
+
+import tomllib
+from collections.abc import Iterator
+from typing import Any
+
+from jaxrl.core import InputError
+
+
+def assignments(arguments: list[str]) -> dict[str, Any]:
+    """`KEY=VALUE` arguments by key. The last one for a key wins."""
+    return {key: _value(text) for key, text in _pairs(arguments, "--set", "agent.gamma=0.98")}
+
+
+def sweeps(arguments: list[str]) -> dict[str, list[Any]]:
+    """`KEY=V1,V2` arguments by key. The values of a repeated key add up."""
+    grid: dict[str, list[Any]] = {}
+    for key, text in _pairs(arguments, "--sweep", "agent.gamma=0.98,0.99"):
+        values = _toml(f"[{text}]")
+        grid.setdefault(key, []).extend(map(_value, text.split(",")) if values is None else values)
+    return grid
+
+
+def _pairs(arguments: list[str], option: str, example: str) -> Iterator[tuple[str, str]]:
+    for argument in arguments:
+        key, _, text = (part.strip() for part in argument.partition("="))
+        if not (key and text):
+            raise InputError(f"{option} {argument}: needs a key and a value, as in {example}.")
+        yield key, text
+
+
+def _value(text: str) -> Any:
+    readings = _toml(text), _toml(f"[{text}]"), text.strip()
+    return next(reading for reading in readings if reading is not None)
+
+
+def _toml(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return None

@@ -1,0 +1,29 @@
+"""The contracts that environments, agents and the engine share."""
+
+from jaxrl.core import noise
+from jaxrl.core.agent import Agent, Metrics, Policy, Transition
+from jaxrl.core.env import Env, Outcome, Score
+from jaxrl.core.errors import FieldError, InputError
+from jaxrl.core.fields import Fields, field
+from jaxrl.core.schedules import Budget, Clock
+from jaxrl.core.spaces import Box, Discrete, Space
+
+__all__ = [
+    "Agent",
+    "Box",
+    "Budget",
+    "Clock",
+    "Discrete",
+    "Env",
+    "FieldError",
+    "Fields",
+    "InputError",
+    "Metrics",
+    "Outcome",
+    "Policy",
+    "Score",
+    "Space",
+    "Transition",
+    "field",
+    "noise",
+]

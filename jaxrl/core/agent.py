@@ -1,0 +1,124 @@
+"""The contract of an agent, and of what passes between it and the engine."""
+
+import abc
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from jaxrl.core.env import Env
+from jaxrl.core.fields import Fields
+from jaxrl.core.noise import Key, draw
+from jaxrl.core.schedules import Budget
+
+Metrics = dict[str, Array]
+
+
+class Transition(NamedTuple):
+    """One step. `next_observation` and `next_mask` are the true ones, from before any reset."""
+
+    observation: Array
+    mask: Array | None
+    action: Array
+    reward: Array
+    next_observation: Array
+    next_mask: Array | None
+    terminated: Array
+    truncated: Array  # never together with `terminated`
+
+    @classmethod
+    def blank(cls, env: Env, batch: tuple[int, ...] = ()) -> "Transition":
+        """Zeros in the shapes of `env`'s transitions, for agents to size their storage by."""
+
+        def zeros(like: Any) -> Array:
+            return jnp.zeros((*batch, *like.shape), like.dtype)
+
+        def first_mask() -> Array | None:
+            return env.mask(env.reset(draw(env.reset_noise, jax.random.key(0))))
+
+        observation, action = zeros(env.observation_space), zeros(env.action_space)
+        mask = jax.tree.map(zeros, jax.eval_shape(first_mask))
+        reward, flag = jnp.zeros(batch, jnp.float32), jnp.zeros(batch, bool)
+        return cls(observation, mask, action, reward, observation, mask, flag, flag)
+
+    @property
+    def ended(self) -> Array:
+        """Whether the following transition belongs to another episode."""
+        return self.terminated | self.truncated
+
+    @property
+    def discount(self) -> Array:
+        """The weight of the next value, before gamma: 0 at a termination, 1 at a time limit."""
+        return jnp.where(self.terminated, 0.0, 1.0)
+
+
+class Policy(struct.PyTreeNode):
+    """What is evaluated and kept of a trained agent: small, greedy, and a pytree.
+
+    Where it can, a policy also has `probabilities(observation, mask)` and
+    `q_values(observation)`, the latter in the environment's own reward units.
+    """
+
+    def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
+        """The action for one observation."""
+        raise NotImplementedError
+
+
+class Agent(Fields, abc.ABC):
+    """A learning algorithm, as pure functions for one member.
+
+    Its *state* is shared by the member's instances. Its *memory* belongs to one instance, and the
+    engine renews it before the first action of each episode.
+    """
+
+    @abc.abstractmethod
+    def init(self, key: Array, env: Env, budget: Budget) -> Any:
+        """The untrained state."""
+
+    @abc.abstractmethod
+    def act(
+        self, state: Any, memory: Any, observation: Array, mask: Array | None, noise: Any
+    ) -> tuple[Any, Array]:
+        """The next memory and an exploring action, for one instance."""
+
+    @abc.abstractmethod
+    def learn(
+        self, state: Any, memory: Any, transitions: Transition, noise: Any
+    ) -> tuple[Any, Any, Metrics]:
+        """Learns from transitions `[rollout_length, num_envs]`; memory is `[num_envs]`."""
+
+    @abc.abstractmethod
+    def policy(self, state: Any) -> Policy:
+        """The greedy policy. A member has diverged once this holds a number that is not finite."""
+
+    # Everything below is optional.
+
+    @property
+    def rollout_length(self) -> int:
+        """The steps that each instance takes between two calls of `learn`."""
+        return 1
+
+    @property
+    def default_num_envs(self) -> int:
+        """The number of instances that suits this agent."""
+        return 1
+
+    def initial_memory(self, state: Any) -> Any:
+        """One instance's memory at the start of an episode."""
+        return ()
+
+    def act_noise(self, env: Env) -> Any:
+        """The draws that `act` is handed; see `jaxrl.core.noise`."""
+        return Key()
+
+    def learn_noise(self, env: Env, num_envs: int) -> Any:
+        """The draws that `learn` is handed."""
+        return Key()
+
+    def check_env(self, env: Env) -> None:
+        """Raises `InputError` if this agent cannot work in `env`."""
+
+    def check_budget(self, budget: Budget) -> None:
+        """Raises `InputError` if this agent cannot learn within `budget`."""

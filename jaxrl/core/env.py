@@ -1,0 +1,91 @@
+"""The contract of an environment."""
+
+import abc
+from typing import Any, Literal, NamedTuple, Self
+
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxrl.core.fields import INT32_MAX, Fields, field
+from jaxrl.core.noise import Key
+from jaxrl.core.spaces import Space
+
+Score = Literal["return", "discounted_return", "episode_length", "training_reward"]
+
+
+class Outcome(NamedTuple):
+    """What one step gives, besides the next state."""
+
+    reward: ArrayLike
+    terminated: ArrayLike
+    truncated: ArrayLike = False  # for a cut-off of its own: the engine counts the time limit
+    metrics: dict[str, ArrayLike] | None = None  # scalars; the curves show their mean for a step
+
+
+class Env(Fields, abc.ABC):
+    """The rules of an environment, as pure functions for one instance.
+
+    The engine batches instances, counts the time limit and resets. A state is any pytree, and is
+    fastest as separate scalars.
+    """
+
+    time_limit: int | None = field(
+        1000, ge=1, le=INT32_MAX, static=False, help="Steps after which an episode is cut off."
+    )
+
+    @property
+    @abc.abstractmethod
+    def observation_space(self) -> Space:
+        """Depends on static fields only."""
+
+    @property
+    @abc.abstractmethod
+    def action_space(self) -> Space:
+        """Depends on static fields only."""
+
+    @abc.abstractmethod
+    def reset(self, noise: Any) -> Any:
+        """The first state of an episode."""
+
+    @abc.abstractmethod
+    def step(self, state: Any, action: Array, noise: Any) -> tuple[Any, Outcome]:
+        """The next state and the outcome. The state is the true one even if the episode ends."""
+
+    @abc.abstractmethod
+    def observe(self, state: Any) -> Array:
+        """What the agent sees of a state."""
+
+    # Everything below is optional.
+
+    @property
+    def reset_noise(self) -> Any:
+        """The draws that `reset` is handed; see `jaxrl.core.noise`."""
+        return Key()
+
+    @property
+    def step_noise(self) -> Any:
+        """The draws that `step` is handed."""
+        return Key()
+
+    def mask(self, state: Any) -> Array | None:
+        """Which actions are legal, as `bool[actions]`, or None if all always are."""
+        return None
+
+    def draw(self, key: Array) -> Self:
+        """The problem that one member faces throughout, where that is itself random."""
+        return self
+
+    @property
+    def step_limit(self) -> int | None:
+        """The time limit in force. None means one endless episode, as with a bandit."""
+        return self.time_limit
+
+    @property
+    def default_score(self) -> Score:
+        """What members are ranked by, unless `evaluation.rank_by` says otherwise."""
+        return "training_reward" if self.step_limit is None else "return"
+
+    @property
+    def solved_at(self) -> float | None:
+        """The default score at which the task counts as solved."""
+        return None

@@ -1,0 +1,28 @@
+"""What is raised for a mistake of the user's, as opposed to one of ours."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input. The message alone is enough to find the mistake and fix it."""
+
+
+class FieldError(InputError):
+    """Bad input for one key, which callers may qualify: `gamma` becomes `agent.gamma`."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(key, problem)
+        self.key, self.problem = key, problem
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.problem}"
+
+
+def suggest(name: object, choices: Iterable[str]) -> str:
+    """A sentence that offers the choice nearest to `name`, or all of them if none is near."""
+    choices = list(choices)
+    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1)
+    if nearest:
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."

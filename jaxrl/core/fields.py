@@ -1,0 +1,192 @@
+"""Frozen, validated pytree dataclasses whose fields are each declared once."""
+
+import dataclasses
+import functools
+import types
+import typing
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal, Self, dataclass_transform
+
+import jax
+import numpy as np
+import pydantic
+
+from jaxrl.core.errors import FieldError, suggest
+
+REQUIRED: Any = dataclasses.MISSING
+INT32_MAX = 2**31 - 1
+
+_COMPARISONS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
+
+
+def field(default: Any = REQUIRED, *, help: str, static: bool | None = None, **bounds: float) -> Any:
+    """Declares a field.
+
+    Args:
+      default: its value when none is given.
+      help: one line for `jaxrl list` and the reference.
+      static: whether a change needs another compiled program. By default floats and tuples of
+        floats are pytree leaves, and everything else is static.
+      **bounds: any of `gt`, `ge`, `lt` and `le`. For a tuple they hold for each element.
+    """
+    metadata = {"help": help, "static": static, "bounds": bounds}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+@dataclasses.dataclass(frozen=True)
+class Declaration:
+    """All that is known about one field."""
+
+    name: str
+    type: Any
+    default: Any
+    help: str
+    static: bool
+    bounds: Mapping[str, float]
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        """The values that a `Literal` field may take; empty for other fields."""
+        literals = (part for part in _parts(self.type) if typing.get_origin(part) is Literal)
+        return tuple(choice for literal in literals for choice in typing.get_args(literal))
+
+    @property
+    def range(self) -> str:
+        """The valid values in words, such as `>= 0, <= 1`."""
+        limits = [f"{_COMPARISONS[kind]} {bound}" for kind, bound in self.bounds.items()]
+        return ", ".join(self.choices or limits)
+
+    def validate(self, value: Any) -> Any:
+        """Returns `value` as the declared type, or raises `FieldError`. Tracers pass unchecked."""
+        if value is REQUIRED:
+            raise FieldError(self.name, f"is required. {self.help}")
+        if _is_traced(value):
+            if self.static:
+                raise FieldError(self.name, "is static, so it cannot be traced by jit or vmap.")
+            return value
+        if isinstance(value, jax.Array | np.ndarray | np.generic):
+            value = value.tolist()
+        if isinstance(value, bool) and not {bool, Any} & set(_parts(self.type)):
+            raise FieldError(self.name, f"{value!r} is not valid. This field is not a switch.")
+        try:
+            return self._adapter.validate_python(value)
+        except pydantic.ValidationError as error:
+            raise FieldError(self.name, self._explain(value, error)) from None
+
+    def _explain(self, value: Any, error: pydantic.ValidationError) -> str:
+        first = error.errors()[0]
+        if self.choices:
+            fix = suggest(value, self.choices)
+        elif first["type"] == "tuple_type":
+            fix = f"It should be a list, such as [{value}]."
+        else:
+            fix = first["msg"].replace("Input", "Each entry" if first["loc"] else "It", 1) + "."
+        return f"{value!r} is not valid. {fix}"
+
+    @functools.cached_property
+    def _adapter(self) -> pydantic.TypeAdapter[Any]:
+        config = pydantic.ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
+        return pydantic.TypeAdapter(_bounded(self.type, self.bounds), config=config)
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
+class Fields:
+    """A subclass is a frozen dataclass and a pytree, and validates its keyword arguments."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        dataclasses.dataclass(frozen=True, kw_only=True, init=False)(cls)
+        jax.tree_util.register_pytree_with_keys(cls, _flatten, _unflattener(cls))
+
+    def __init__(self, **values: Any) -> None:
+        declared = declarations(type(self))
+        for name in values:
+            if name not in declared:
+                raise FieldError(name, f"unknown key. {suggest(name, declared)}")
+        for name, declaration in declared.items():
+            value = declaration.validate(values.get(name, declaration.default))
+            object.__setattr__(self, name, value)
+        if not _is_traced(list(values.values())):
+            self.validate()
+
+    def validate(self) -> None:
+        """Override to check fields against each other; raise `FieldError` on a conflict."""
+
+    def as_dict(self) -> dict[str, Any]:
+        """Every field by name."""
+        return {name: getattr(self, name) for name in declarations(type(self))}
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with some fields changed."""
+        return type(self)(**self.as_dict() | changes)
+
+
+@functools.cache
+def declarations(cls: type) -> dict[str, Declaration]:
+    """The fields of a `Fields` subclass.
+
+    A subclass that only gives an inherited field another default keeps its help and bounds.
+    """
+    hints = typing.get_type_hints(cls)
+    declared = {}
+    for name in (entry.name for entry in dataclasses.fields(cls)):
+        metadata: dict[str, Any] = {"help": "", "static": None, "bounds": {}}
+        for base in reversed(cls.__mro__):
+            if inherited := vars(base).get("__dataclass_fields__", {}).get(name):
+                metadata |= inherited.metadata
+        if metadata["static"] is None:
+            metadata["static"] = float not in _parts(hints[name])
+        declared[name] = Declaration(name, hints[name], getattr(cls, name, REQUIRED), **metadata)
+    return declared
+
+
+def _flatten(instance: Fields) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
+    leaves, statics = [], []
+    for name, declaration in declarations(type(instance)).items():
+        value = getattr(instance, name)
+        if declaration.static:
+            statics.append(value)
+        else:
+            # A tuple of numbers is one array, not a leaf for each number.
+            numbers = isinstance(value, tuple) and not _is_traced(value)
+            leaves.append((jax.tree_util.GetAttrKey(name), np.array(value) if numbers else value))
+    return leaves, tuple(statics)
+
+
+def _unflattener(cls: type) -> Callable[[Any, Any], Any]:
+    def unflatten(statics: Any, leaves: Any) -> Any:
+        # JAX unflattens with batched arrays and placeholders, so this must not validate.
+        instance: Any = object.__new__(cls)
+        statics, leaves = iter(statics), iter(leaves)
+        for name, declaration in declarations(cls).items():
+            object.__setattr__(instance, name, next(statics if declaration.static else leaves))
+        return instance
+
+    return unflatten
+
+
+def _is_traced(value: Any) -> bool:
+    if isinstance(value, tuple | list):
+        return any(map(_is_traced, value))
+    return isinstance(value, jax.core.Tracer)
+
+
+def _is_compound(annotation: Any) -> bool:
+    return typing.get_origin(annotation) in (tuple, typing.Union, types.UnionType)
+
+
+def _parts(annotation: Any) -> list[Any]:
+    """The plain types inside the unions and tuples of an annotation."""
+    if _is_compound(annotation):
+        return [part for argument in typing.get_args(annotation) for part in _parts(argument)]
+    return [annotation]
+
+
+def _bounded(annotation: Any, bounds: Mapping[str, Any]) -> Any:
+    """The annotation with `bounds` on each number inside it."""
+    if _is_compound(annotation):
+        container: Any = tuple if typing.get_origin(annotation) is tuple else typing.Union
+        return container[tuple(_bounded(part, bounds) for part in typing.get_args(annotation))]
+    if annotation in (int, float):
+        return Annotated[annotation, pydantic.Field(**bounds)]
+    return annotation

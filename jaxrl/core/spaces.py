@@ -1,0 +1,64 @@
+"""The sets that observations and actions come from. Spaces are static and hashable."""
+
+import dataclasses
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+
+@dataclasses.dataclass(frozen=True)
+class Discrete:
+    """The integers from 0 to `n - 1`."""
+
+    n: int
+    shape: ClassVar[tuple[int, ...]] = ()
+    dtype: ClassVar[np.dtype[Any]] = np.dtype(np.int32)
+
+    def contains(self, value: ArrayLike) -> bool:
+        """Whether a concrete value has this space's shape and kind, and is in range."""
+        array = np.asarray(value)
+        return array.shape == () and array.dtype.kind in "iu" and 0 <= int(array) < self.n
+
+
+class Box:
+    """Arrays between `low` and `high`, which are broadcast to `shape` and may be infinite."""
+
+    def __init__(
+        self,
+        low: ArrayLike,
+        high: ArrayLike,
+        shape: tuple[int, ...] | None = None,
+        dtype: DTypeLike = np.float32,
+    ) -> None:
+        self.shape = np.broadcast_shapes(np.shape(low), np.shape(high)) if shape is None else shape
+        self.dtype = np.dtype(dtype)
+        self.low: NDArray[Any] = np.broadcast_to(np.asarray(low, dtype), self.shape)
+        self.high: NDArray[Any] = np.broadcast_to(np.asarray(high, dtype), self.shape)
+
+    @property
+    def bounded(self) -> NDArray[np.bool_]:
+        """Which elements have two finite bounds."""
+        return np.isfinite(self.low) & np.isfinite(self.high)
+
+    def contains(self, value: ArrayLike) -> bool:
+        """Whether a concrete value has this space's shape and dtype, and is in range."""
+        array = np.asarray(value)
+        if (array.shape, array.dtype) != (self.shape, self.dtype):
+            return False
+        return bool(np.all((self.low <= array) & (array <= self.high)))
+
+    def _identity(self) -> tuple[Any, ...]:
+        return self.shape, self.dtype, self.low.tobytes(), self.high.tobytes()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Box) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __repr__(self) -> str:
+        return f"Box(shape={self.shape}, dtype={self.dtype})"
+
+
+Space = Discrete | Box

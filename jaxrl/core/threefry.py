@@ -1,0 +1,26 @@
+"""Threefry-2x32 with 20 rounds (Salmon et al., 2011), the generator behind `jax.random`.
+
+It is written out here because JAX's own lowering is a rolled loop on a CPU, which XLA can neither
+fuse with its surroundings nor vectorise well. The output is the same, bit for bit.
+"""
+
+import jax
+import numpy as np
+from jax import Array
+
+_ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
+_PARITY = np.uint32(0x1BD11BDA)
+
+
+@jax.jit  # traced once for each shape, however often it is called
+def threefry(key: tuple[Array, Array], counter: tuple[Array, Array]) -> tuple[Array, Array]:
+    """Encrypts a 64-bit counter under a 64-bit key. All four uint32 arrays broadcast together."""
+    schedule = (*key, key[0] ^ key[1] ^ _PARITY)
+    left, right = counter[0] + key[0], counter[1] + key[1]
+    for injection in range(1, 6):
+        for rotation in _ROTATIONS[(injection - 1) % 2]:
+            left = left + right
+            right = ((right << rotation) | (right >> (32 - rotation))) ^ left
+        left = left + schedule[injection % 3]
+        right = right + (schedule[(injection + 1) % 3] + injection)
+    return left, right

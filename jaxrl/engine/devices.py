@@ -1,0 +1,103 @@
+"""Where members run: on which devices, and how many side by side on each."""
+
+import dataclasses
+import os
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+import psutil
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jaxrl.core import InputError
+
+# On a CPU, members run side by side only while all of them stay in the cache. A large one, such as
+# any with a network, already fills the vector units and is fastest alone.
+CPU_CACHE_BYTES = 2**20
+CPU_LARGE_MEMBER_BYTES = 2**15
+# On an accelerator their states may take this share of memory. The rest is for intermediates.
+ACCELERATOR_SHARE = 0.25
+
+_MEMBERS = PartitionSpec("members")
+
+
+def use_all_cores() -> None:
+    """Makes each usable CPU core a JAX device, so that members spread over all of them.
+
+    Call it before JAX computes anything. It yields to `JAX_NUM_CPU_DEVICES`.
+    """
+    if jax.config.values["jax_num_cpu_devices"] < 0:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        jax.config.update("jax_num_cpu_devices", cores or 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """A cohort: `width` members side by side on each of the devices."""
+
+    devices: tuple[Any, ...]
+    width: int
+
+    @classmethod
+    def choose(cls, members: int, member_bytes: int) -> "Layout":
+        """The layout that is fastest for this many members with states of this size."""
+        devices = jax.local_devices()[:members]
+        memory = _memory_bytes(devices[0])
+        if member_bytes > memory:
+            raise InputError(
+                f"One member needs {member_bytes / 1e9:.1f} GB and the device has "
+                f"{memory / 1e9:.1f} GB. Lower num_envs, or the agent's buffer or network."
+            )
+        if devices[0].platform == "cpu":
+            devices = devices[: max(1, memory // member_bytes // 2)]  # they share one memory
+            small = member_bytes < CPU_LARGE_MEMBER_BYTES
+            widest = CPU_CACHE_BYTES // member_bytes if small else 1
+        else:
+            widest = max(1, int(memory * ACCELERATOR_SHARE) // member_bytes)
+        cohorts = -(-members // (len(devices) * widest))
+        return cls(tuple(devices), -(-members // (len(devices) * cohorts)))
+
+    @property
+    def size(self) -> int:
+        return len(self.devices) * self.width
+
+    @property
+    def sharding(self) -> NamedSharding:
+        """Splits the leading axis of an array among the devices."""
+        return NamedSharding(Mesh(np.array(self.devices), ("members",)), _MEMBERS)
+
+    def spread(self, function: Callable[..., Any], donate: tuple[int, ...] = ()) -> Any:
+        """Makes a jitted `function(shared, *arguments)` for one member work on a cohort.
+
+        `shared` is the same for all. The other arguments and the results gain a leading axis.
+        """
+
+        def on_device(shared: Any, arguments: Any) -> Any:
+            if self.width > 1:
+                return jax.vmap(lambda own: function(shared, *own))(arguments)
+            # Without `vmap`, slices stay slices and do not turn into gathers and scatters.
+            result = function(shared, *jax.tree.map(lambda x: x[0], arguments))
+            return jax.tree.map(lambda x: jax.lax.expand_dims(x, [0]), result)
+
+        sharded = jax.shard_map(
+            on_device,
+            mesh=self.sharding.mesh,
+            in_specs=(PartitionSpec(), _MEMBERS),
+            out_specs=_MEMBERS,
+            check_vma=False,  # members never communicate
+        )
+        # XLA prefers 256-bit vectors even where the CPU has 512, at half the speed for our noise.
+        on_cpu = self.devices[0].platform == "cpu"
+        return jax.jit(
+            lambda shared, *arguments: sharded(shared, arguments),
+            donate_argnums=donate,
+            out_shardings=self.sharding,
+            compiler_options={"xla_cpu_prefer_vector_width": 512} if on_cpu else None,
+        )
+
+
+def _memory_bytes(device: Any) -> int:
+    if device.platform != "cpu":
+        return int(device.memory_stats()["bytes_limit"])
+    return int(psutil.virtual_memory().total)

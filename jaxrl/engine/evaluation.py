@@ -1,0 +1,62 @@
+"""Playing a policy for a fixed number of fresh episodes."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxrl.core import Env, Metrics, Policy, noise
+from jaxrl.core.count import Count
+from jaxrl.engine import instance
+
+EPISODES_AT_ONCE = 128
+
+
+def evaluate(
+    env: Env, policy: Policy, key: Array, episodes: int = 100, gamma: ArrayLike = 0.99
+) -> Metrics:
+    """The mean `return`, `discounted_return` and `episode_length`. A pure function.
+
+    Each episode has an instance to itself and is played to its end. Taking the first episodes to
+    end among instances that reset would favour short ones. An environment without a time limit
+    has no episodes, and gives an empty result.
+    """
+    if env.step_limit is None:
+        return {}
+    rounds = -(-episodes // EPISODES_AT_ONCE)
+    width = -(-episodes // rounds)
+    keys = noise.draw(noise.Key((rounds, 2)), key)
+    results = jax.lax.map(lambda pair: _play(env, policy, *pair, width, gamma), keys)
+    return {name: jnp.mean(values.ravel()[:episodes]) for name, values in results.items()}
+
+
+def _play(
+    env: Env, policy: Policy, start_key: Array, key: Array, episodes: int, gamma: ArrayLike
+) -> Metrics:
+    def step(episode: Any, noises: Any) -> Any:
+        current, discounted, weight, playing = episode
+        action = policy(env.observe(current.state), env.mask(current.state), noises[0])
+        current, transition, _ = instance.step(env, current, action, noises[1])
+        stepped = current, discounted + weight * transition.reward, weight * gamma, ~transition.ended
+        return instance.select(playing, stepped, episode)
+
+    def step_all(carry: tuple[Count, Any]) -> tuple[Count, Any]:
+        time, batch = carry
+        noises = noise.draw((noise.Key(), env.step_noise), key, time, (episodes,))
+        return time.plus(1), jax.vmap(step, in_axes=(0, -1))(batch, noises)
+
+    def start(start_noise: Any) -> Any:
+        return instance.start(env, start_noise), jnp.float32(0), jnp.float32(1), jnp.bool(True)
+
+    start_noise = noise.draw(env.reset_noise, start_key, batch=(episodes,))
+    batch = jax.vmap(start, in_axes=-1, axis_size=episodes)(start_noise)
+    _, (ended, discounted, _, _) = jax.lax.while_loop(
+        lambda carry: jnp.any(carry[1][-1]), step_all, (Count.of(0), batch)
+    )
+    return {
+        "return": ended.total_reward,
+        "discounted_return": discounted,
+        "episode_length": ended.length.astype(jnp.float32),
+    }

@@ -1,0 +1,51 @@
+"""One instance of an environment, with what every environment needs: a time limit and resets."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrl.core import Env, Metrics, Transition
+from jaxrl.core.fields import INT32_MAX
+
+
+class Instance(NamedTuple):
+    """An episode under way."""
+
+    state: Any
+    length: Array  # its steps so far
+    total_reward: Array
+
+
+def start(env: Env, noise: Any) -> Instance:
+    """A new episode."""
+    return Instance(jax.tree.map(jnp.asarray, env.reset(noise)), jnp.int32(0), jnp.float32(0))
+
+
+def step(
+    env: Env, instance: Instance, action: Array, noise: Any
+) -> tuple[Instance, Transition, Metrics]:
+    """Takes one step and applies the time limit. An episode that ends is left as it ended."""
+    state, outcome = env.step(instance.state, action, noise)
+    length = jnp.minimum(instance.length, INT32_MAX - 1) + 1  # an endless one must not wrap round
+    terminated, truncated = jnp.bool(outcome.terminated), jnp.bool(outcome.truncated)
+    if env.step_limit is not None:
+        truncated |= length >= env.step_limit
+    transition = Transition(
+        observation=env.observe(instance.state),
+        mask=env.mask(instance.state),
+        action=action,
+        reward=jnp.float32(outcome.reward),
+        next_observation=env.observe(state),
+        next_mask=env.mask(state),
+        terminated=terminated,
+        truncated=truncated & ~terminated,
+    )
+    metrics = {name: jnp.float32(value) for name, value in (outcome.metrics or {}).items()}
+    return Instance(state, length, instance.total_reward + transition.reward), transition, metrics
+
+
+def select(condition: Array, if_true: Any, if_false: Any) -> Any:
+    """One of two pytrees, without a branch."""
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)

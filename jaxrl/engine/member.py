@@ -1,0 +1,164 @@
+"""The training loop of one member: collect a rollout, learn from it, repeat."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxrl.core import Agent, Budget, Env, Metrics, Transition, noise
+from jaxrl.core.count import Count
+from jaxrl.engine import instance
+from jaxrl.engine.instance import Instance
+from jaxrl.engine.streams import Streams
+from jaxrl.engine.tally import Tally
+
+# Noise is drawn for a block of rollouts at once, in about this many words: enough to fill the
+# vector units when there are few instances, and few enough to stay in the cache.
+BLOCK_WORDS = 2**14
+
+
+class Member(NamedTuple):
+    """The whole state of one member. Training on from a copy of it gives the same result."""
+
+    agent_state: Any
+    instances: Instance  # [num_envs]
+    memory: Any  # [num_envs]
+    streams: Streams
+    time: Count  # steps that each instance has taken
+    diverged: Array
+
+    @property
+    def num_envs(self) -> int:
+        return self.instances.length.shape[-1]
+
+
+class _Sums(NamedTuple):
+    """An instance's part of a `Tally`. Summing over instances at each step would cost more."""
+
+    reward: Array
+    episodes: Array
+    episode_return: Array
+    metrics: Metrics
+
+
+def init(env: Env, agent: Agent, key: Array, budget: Budget) -> Member:
+    """An untrained member."""
+    streams = Streams.of(key)
+    env = env.draw(streams.problem)
+    agent_state = agent.init(streams.init, env, budget)
+
+    def start(start_noise: Any) -> tuple[Instance, Any]:
+        return instance.start(env, start_noise), agent.initial_memory(agent_state)
+
+    start_noise = noise.draw(env.reset_noise, streams.start, batch=(budget.num_envs,))
+    instances, memory = jax.vmap(start, in_axes=-1, axis_size=budget.num_envs)(start_noise)
+    return Member(agent_state, instances, memory, streams, Count.of(0), jnp.bool(False))
+
+
+def advance(
+    env: Env, agent: Agent, member: Member, rollouts: ArrayLike, width: int = 1
+) -> tuple[Member, Tally]:
+    """Trains for a number of rollouts, which may be traced.
+
+    `width` is how many members the caller runs under `vmap`. It changes only the speed.
+    """
+    env = env.draw(member.streams.problem)
+    num_envs, length = member.num_envs, agent.rollout_length
+    draw = functools.partial(_draw_rollout, env, agent, member.streams, num_envs)
+    example = jax.eval_shape(draw, member.time)
+    words = sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(example))
+    block = max(1, BLOCK_WORDS // max(1, words * width))
+
+    @jax.jit  # so that finding its shapes and running it share one trace
+    def rollout(learner: Any, rollout_noise: Any) -> tuple[Any, Any]:
+        return _rollout(env, agent, *learner, *rollout_noise)
+
+    def run_block(index: Array, carry: Any) -> Any:
+        first = jnp.uint32(index * block)
+        offsets = (first + jnp.arange(block, dtype=jnp.uint32)) * length
+        block_noise = jax.vmap(lambda offset: draw(member.time.plus(offset)))(offsets)
+
+        def run_rollout(position: ArrayLike, carry: Any) -> Any:
+            learner, totals = carry
+            learner, sums = rollout(learner, jax.tree.map(lambda x: x[position], block_noise))
+            return learner, jax.tree.map(jnp.add, totals, sums)
+
+        if block == 1:
+            return run_rollout(0, carry)
+        return jax.lax.fori_loop(0, jnp.minimum(block, rollouts - index * block), run_rollout, carry)
+
+    learner = member.agent_state, member.instances, member.memory
+    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(rollout, learner, example)[1])
+    (agent_state, instances, memory), (sums, agent_metrics) = jax.lax.fori_loop(
+        0, -(-rollouts // block), run_block, (learner, zeros)
+    )
+
+    steps = jnp.float32(rollouts) * length * num_envs
+    sums = jax.tree.map(lambda x: jnp.sum(x, dtype=jnp.float32), sums)
+    ended_length = rollouts * length + member.instances.length - instances.length
+    tally = Tally(
+        steps=steps,
+        reward=sums.reward,
+        episodes=sums.episodes,
+        episode_return=sums.episode_return,
+        episode_length=jnp.sum(ended_length, dtype=jnp.float32),
+        metrics=sums.metrics | {name: x * length * num_envs for name, x in agent_metrics.items()},
+    )
+    diverged = member.diverged | ~_all_finite((agent.policy(agent_state), tally.reward))
+    time = member.time.plus(rollouts * length)
+    return Member(agent_state, instances, memory, member.streams, time, diverged), tally
+
+
+def _draw_rollout(env: Env, agent: Agent, streams: Streams, num_envs: int, time: Count) -> Any:
+    """The noise of the rollout that begins at `time`: for its `[T]` steps, and for learning."""
+
+    def draw_step(offset: Array) -> Any:
+        draw = functools.partial(noise.draw, time=time.plus(offset), batch=(num_envs,))
+        return (
+            draw(agent.act_noise(env), streams.act),
+            draw(env.step_noise, streams.step),
+            draw(env.reset_noise, streams.reset),
+        )
+
+    step_noise = jax.vmap(draw_step)(jnp.arange(agent.rollout_length, dtype=jnp.uint32))
+    return step_noise, noise.draw(agent.learn_noise(env, num_envs), streams.learn, time)
+
+
+def _rollout(
+    env: Env,
+    agent: Agent,
+    agent_state: Any,
+    instances: Instance,
+    memory: Any,
+    step_noise: Any,
+    learn_noise: Any,
+) -> tuple[Any, tuple[_Sums, Metrics]]:
+    def step(carry: tuple[Instance, Any], noises: Any) -> tuple[Any, tuple[Transition, _Sums]]:
+        current, memory = carry
+        act_noise, env_noise, reset_noise = noises
+        # Renewed here and not at the ending, so that `learn` sees the memory of the last step.
+        memory = instance.select(current.length == 0, agent.initial_memory(agent_state), memory)
+        observation, mask = env.observe(current.state), env.mask(current.state)
+        memory, action = agent.act(agent_state, memory, observation, mask, act_noise)
+        current, transition, metrics = instance.step(env, current, action, env_noise)
+        ended = transition.ended
+        episode_return = jnp.where(ended, current.total_reward, 0.0)
+        sums = _Sums(transition.reward, jnp.int32(ended), episode_return, metrics)
+        current = instance.select(ended, instance.start(env, reset_noise), current)
+        return (current, memory), (transition, sums)
+
+    (instances, memory), (transitions, sums) = jax.lax.scan(
+        jax.vmap(step, in_axes=(0, -1)), (instances, memory), step_noise, agent.rollout_length
+    )
+    agent_state, memory, metrics = agent.learn(agent_state, memory, transitions, learn_noise)
+    sums = jax.tree.map(lambda x: jnp.sum(x, axis=0), sums)
+    return (agent_state, instances, memory), (sums, jax.tree.map(jnp.float32, metrics))
+
+
+def _all_finite(tree: Any) -> Array:
+    floats = [x for x in jax.tree.leaves(tree) if jnp.issubdtype(jnp.result_type(x), jnp.floating)]
+    return jnp.all(jnp.array([jnp.all(jnp.isfinite(x)) for x in floats]))

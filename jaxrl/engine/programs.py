@@ -1,0 +1,79 @@
+"""The three compiled programs that train a cohort: start it, advance it by a chunk, grade it."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxrl.core import Agent, Budget, Env, Metrics, Policy
+from jaxrl.engine import member as members
+from jaxrl.engine.devices import Layout
+from jaxrl.engine.evaluation import evaluate
+from jaxrl.engine.member import Member
+from jaxrl.engine.streams import member_key
+
+
+class Programs(NamedTuple):
+    """Each takes a scalar that the cohort shares, then arguments with a leading member axis."""
+
+    init: Any  # seed, envs, agents, seed indices -> members
+    advance: Any  # rollouts, envs, agents, members (donated) -> members, tallies
+    grade: Any  # gamma, envs, agents, members -> policies, evaluations
+
+
+def build(layout: Layout, budget: Budget, episodes: int) -> Programs:
+    """The programs as jitted functions, not yet compiled."""
+
+    def init(seed: Array, env: Env, agent: Agent, index: Array) -> Member:
+        return members.init(env, agent, member_key(seed, index), budget)
+
+    def advance(rollouts: Array, env: Env, agent: Agent, member: Member) -> Any:
+        return members.advance(env, agent, member, rollouts, layout.width)
+
+    def grade(gamma: Array, env: Env, agent: Agent, member: Member) -> tuple[Policy, Metrics]:
+        env, policy = env.draw(member.streams.problem), agent.policy(member.agent_state)
+        return policy, evaluate(env, policy, member.streams.evaluation, episodes, gamma)
+
+    return Programs(layout.spread(init), layout.spread(advance, donate=(3,)), layout.spread(grade))
+
+
+def compiled(layout: Layout, budget: Budget, episodes: int, point: tuple[Env, Agent]) -> Programs:
+    """The programs, compiled for every point with the static fields and shapes of this one."""
+    return _compiled(layout, budget, episodes, signature(point))
+
+
+def signature(point: tuple[Env, Agent]) -> tuple[Any, tuple[jax.ShapeDtypeStruct, ...]]:
+    """What points must have in common to share a program."""
+    leaves, structure = jax.tree.flatten(point)
+    return structure, tuple(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in map(narrow, leaves))
+
+
+def narrow(leaf: Any) -> np.ndarray:
+    """A leaf field as the programs take it, in 32 bits."""
+    array = np.asarray(leaf)
+    return array.astype({"f": np.float32, "i": np.int32}.get(array.dtype.kind, array.dtype))
+
+
+def member_bytes(budget: Budget, point: tuple[Env, Agent]) -> int:
+    """The size of one member's state, found without making one."""
+    member = jax.eval_shape(lambda pair: members.init(*pair, member_key(0, 0), budget), point)
+    return sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(member))
+
+
+@functools.lru_cache(maxsize=32)
+def _compiled(layout: Layout, budget: Budget, episodes: int, signature: Any) -> Programs:
+    def stacked(like: Any) -> jax.ShapeDtypeStruct:
+        shape = (layout.size, *like.shape)
+        return jax.ShapeDtypeStruct(shape, like.dtype, sharding=layout.sharding)
+
+    structure, leaves = signature
+    point = structure.unflatten(map(stacked, leaves))
+    programs = build(layout, budget, episodes)
+    init = programs.init.lower(np.uint32(0), *point, stacked(np.uint32(0))).compile()
+    return Programs(
+        init,
+        programs.advance.lower(np.int32(0), *point, init.out_info).compile(),
+        programs.grade.lower(np.float32(0), *point, init.out_info).compile(),
+    )

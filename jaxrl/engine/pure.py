@@ -1,0 +1,55 @@
+"""One member as pure functions, for use under your own `jit`, `vmap` and `scan`."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxrl.core import Agent, Env, FieldError, Metrics
+from jaxrl.engine import member as members
+from jaxrl.engine.member import Member
+from jaxrl.engine.plan import Duration, Plan, check
+
+
+def init_member(
+    env: Env, agent: Agent, key: Array, *, steps: int, num_envs: int | None = None
+) -> Member:
+    """An untrained member whose schedules span `steps`."""
+    plan = Plan.of(agent, Duration(steps=steps, num_envs=num_envs))
+    check(env, agent, plan)
+    return members.init(env, agent, key, plan.budget)
+
+
+def train_member(
+    env: Env,
+    agent: Agent,
+    start: Array | Member,
+    *,
+    steps: int,
+    num_envs: int | None = None,
+    curve_points: int = 1,
+) -> tuple[Member, Metrics]:
+    """Trains one member for `steps`, rounded up to whole rollouts.
+
+    Args:
+      start: a key, to train from scratch, or a member to train on. A member keeps the schedules
+        that it was made with, so give `init_member` the total to train in slices.
+      steps, num_envs, curve_points: as in a config. They are static under `jit`.
+
+    Returns:
+      The whole final state, and the curves by name, each `[curve_points]`.
+    """
+    if not isinstance(start, Member):
+        start = init_member(env, agent, start, steps=steps, num_envs=num_envs)
+    elif num_envs not in (None, start.num_envs):
+        raise FieldError("num_envs", f"is {start.num_envs} for this member, and cannot change.")
+    plan = Plan.of(agent, Duration(steps=steps, num_envs=start.num_envs, curve_points=curve_points))
+    chunks = list(plan.chunks())
+    member, tallies = jax.lax.scan(
+        lambda member, rollouts: members.advance(env, agent, member, rollouts),
+        start,
+        jnp.asarray(np.concatenate(chunks), jnp.int32),
+    )
+    points = np.repeat(np.arange(plan.curve_points), [len(sizes) for sizes in chunks])
+    tally = jax.tree.map(lambda x: jax.ops.segment_sum(x, points, plan.curve_points), tallies)
+    return member, tally.means()

@@ -1,0 +1,22 @@
+"""Numbers as people like to read them."""
+
+import json
+from typing import Any
+
+
+def rate(steps_per_second: float) -> str:
+    for scale, prefix in ((1e9, "G "), (1e6, "M "), (1e3, "k ")):
+        if steps_per_second >= 0.9995 * scale:
+            return f"{steps_per_second / scale:.3g} {prefix}steps/s"
+    return f"{steps_per_second:.3g} steps/s"
+
+
+def score(value: float | None) -> str:
+    if value is None:
+        return "none"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def setting(value: Any) -> str:
+    """A field's value as one would write it in a config."""
+    return "unset" if value is None else json.dumps(value, default=repr, ensure_ascii=False)

@@ -1,0 +1,57 @@
+"""Showing how far a run is, on standard error."""
+
+import datetime
+import math
+import time
+from typing import Self
+
+from rich import progress as bars
+from rich.console import Console
+
+from jaxrl.engine import Progress
+from jaxrl.report.numbers import rate
+
+SECONDS_BETWEEN_LINES = 2.0
+
+
+class ProgressDisplay:
+    """A bar on a terminal and plain lines elsewhere.
+
+    Use it as `with ProgressDisplay() as display: train(..., progress=display)`.
+    """
+
+    def __init__(self, console: Console | None = None) -> None:
+        self._console = console or Console(stderr=True)
+        self._bar = bars.Progress(
+            bars.BarColumn(bar_width=20),
+            bars.TextColumn("{task.description}", markup=False),
+            console=self._console,
+            transient=True,
+        )
+        self._task = self._bar.add_task("compiling", total=None)
+        self._latest = ""  # the last mean that there was: not every chunk ends an episode
+        self._printed = -math.inf
+
+    def __enter__(self) -> Self:
+        if self._console.is_interactive:
+            self._bar.start()
+        else:
+            self._console.out("compiling", highlight=False)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._console.is_interactive:
+            self._bar.stop()
+
+    def __call__(self, progress: Progress) -> None:
+        if math.isfinite(progress.value):
+            self._latest = f"  {progress.metric} {progress.value:.4g}"
+        remaining = progress.total_steps - progress.steps
+        left = datetime.timedelta(seconds=math.ceil(remaining / progress.steps_per_second))
+        share = progress.steps / progress.total_steps
+        line = f"{share:4.0%}  {rate(progress.steps_per_second)}  {left} left{self._latest}"
+        if self._console.is_interactive:
+            self._bar.update(self._task, description=line, completed=share, total=1.0)
+        elif not remaining or time.monotonic() - self._printed >= SECONDS_BETWEEN_LINES:
+            self._console.out(line, highlight=False)
+            self._printed = time.monotonic()

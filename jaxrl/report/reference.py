@@ -1,0 +1,121 @@
+"""Tables made from the field declarations, for `jaxrl list` and docs/fields.md.
+
+`python -m jaxrl.report.reference` prints that page.
+"""
+
+import inspect
+import re
+import typing
+from collections.abc import Iterable
+from typing import Any
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from jaxrl.core import InputError
+from jaxrl.core.errors import suggest
+from jaxrl.core.fields import REQUIRED, Declaration, declarations
+from jaxrl.engine import Evaluation
+from jaxrl.report import numbers
+from jaxrl.runs import registry
+from jaxrl.runs.experiment import Settings
+
+_HEADINGS = ("field", "default", "values", "meaning")
+_STATIC = "* static: each value needs a compiled program of its own."
+_RUN_SETTINGS = {"settings": Settings, "evaluation": Evaluation}
+
+
+def render_index() -> Group:
+    """Everything that has a name, with a line about each."""
+    groups = {
+        title: {name: _describe(cls).splitlines()[0] for name, cls in classes.items()}
+        for title, classes in (
+            ("environments", registry.BUILT_IN["env"]),
+            ("agents", registry.BUILT_IN["agent"]),
+            ("run", _RUN_SETTINGS),
+        )
+    }
+    groups["presets"] = {
+        name: file.read_text(encoding="utf-8").splitlines()[0].removeprefix("# ")
+        for name, file in registry.presets().items()
+    }
+    parts: list[RenderableType] = []
+    for title, entries in groups.items():
+        parts += [_table((title, ""), entries.items()), Text()]
+    return Group(*parts, Text("`jaxrl list NAME` shows the fields of one, or a preset's config."))
+
+
+def render_entry(name: str) -> RenderableType:
+    """The fields of an environment or an agent, or the text of a preset."""
+    classes, presets = _classes(), registry.presets()
+    if (key := registry.canonical(name)) in presets:
+        return Text(presets[key].read_text(encoding="utf-8").rstrip())
+    if key not in classes:
+        raise InputError(f"{name!r} is unknown. {suggest(name, [*classes, *presets])}")
+    rows = _rows(classes[key])
+    parts = [Text(_describe(classes[key])), Text(), _table(_HEADINGS, rows)] if rows else []
+    if any(row[0].endswith("*") for row in rows):
+        parts += [Text(), Text(_STATIC)]
+    return Group(*parts) if parts else Text(_describe(classes[key]))
+
+
+def markdown() -> str:
+    """The reference page of all fields."""
+    lines = [
+        "# Fields",
+        "",
+        "Made from the declarations by `make docs`. `jaxrl list NAME` shows the same.",
+        "",
+        f"\\{_STATIC}",
+    ]
+    for name, cls in _classes().items():
+        lines += ["", f"## {name}", "", _describe(cls)]
+        if rows := _rows(cls):
+            cells = [(f"`{field}`", f"`{default}`", *rest) for field, default, *rest in rows]
+            table = [_HEADINGS, ["---"] * len(_HEADINGS), *cells]
+            lines += ["", *(f"| {' | '.join(row)} |" for row in table)]
+    return "\n".join(lines)
+
+
+def _classes() -> dict[str, Any]:
+    return _RUN_SETTINGS | registry.BUILT_IN["env"] | registry.BUILT_IN["agent"]
+
+
+def _describe(cls: type) -> str:
+    return inspect.cleandoc(cls.__doc__ or "")
+
+
+def _rows(cls: type) -> list[tuple[str, str, str, str]]:
+    marked = cls not in _RUN_SETTINGS.values()
+    return [
+        (
+            field.name + "*" * (marked and field.static),
+            "required" if field.default is REQUIRED else numbers.setting(field.default),
+            _values(field),
+            field.help,
+        )
+        for field in declarations(cls).values()
+    ]
+
+
+def _values(field: Declaration) -> str:
+    if field.choices:
+        return field.range
+    kind = str(field.type) if typing.get_args(field.type) else field.type.__name__
+    kind = re.sub(r"tuple\[(\w+), \.\.\.\]", r"list of \1", kind.removesuffix(" | None"))
+    return f"{kind.replace('NoneType', 'none').replace('|', 'or')} {field.range}".strip()
+
+
+def _table(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, heading in enumerate(headings):
+        table.add_column(heading, no_wrap=index == 0, overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    return table
+
+
+if __name__ == "__main__":
+    print(markdown())

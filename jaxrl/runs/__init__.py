@@ -1,0 +1,1 @@
+"""Configs, sweeps and statistics: from what a user asks for to what they get back."""

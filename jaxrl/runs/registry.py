@@ -1,0 +1,55 @@
+"""Finding environments, agents and presets by name."""
+
+import contextlib
+import pkgutil
+from importlib import resources
+from importlib.resources.abc import Traversable
+from typing import Any, Literal
+
+from jaxrl import agents, envs
+from jaxrl.core import Agent, Env, FieldError, InputError
+from jaxrl.core.errors import suggest
+
+Section = Literal["env", "agent"]
+
+BUILT_IN: dict[Section, dict[str, Any]] = {"env": envs.REGISTRY, "agent": agents.REGISTRY}
+_BASES = {"env": Env, "agent": Agent}
+
+
+def canonical(name: object) -> str:
+    """A name as it is registered, whatever its letter case and separators."""
+    return str(name).lower().replace("_", "-")
+
+
+def find(section: Section, name: object) -> Any:
+    """The class with this built-in name, or at an import path such as `my_module:MyEnv`."""
+    key, known = f"{section}.name", BUILT_IN[section]
+    if name is None:
+        raise FieldError(key, f"is required. Choose from: {', '.join(known)}.")
+    if canonical(name) in known:
+        return known[canonical(name)]
+    if ":" not in str(name):
+        raise FieldError(key, f"{name!r} is unknown. {suggest(name, known)}")
+    try:
+        found = pkgutil.resolve_name(str(name))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise FieldError(key, f"{name!r} cannot be imported: {error}.") from None
+    if not (isinstance(found, type) and issubclass(found, _BASES[section])):
+        raise FieldError(key, f"{name!r} is not a subclass of jaxrl.{_BASES[section].__name__}.")
+    return found
+
+
+def presets() -> dict[str, Traversable]:
+    """The configs that ship with the package, by name."""
+    files = sorted(resources.files("jaxrl.configs").iterdir(), key=lambda file: file.name)
+    return {file.name.removesuffix(".toml"): file for file in files if file.name.endswith(".toml")}
+
+
+def fitting_agents(env: Env) -> list[str]:
+    """The built-in agents that can work in `env`."""
+    names = []
+    for name, agent in agents.REGISTRY.items():
+        with contextlib.suppress(InputError):
+            agent().check_env(env)
+            names.append(name)
+    return names
