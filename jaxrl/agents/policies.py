@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import jax
 from flax import linen as nn
 from flax import struct
 from jax import Array
 
 from jaxrl import rules
 from jaxrl.core import Discrete, Env, InputError, Policy
+from jaxrl.core.noise import Uniform, draw
 
 
 class GreedyPolicy(Policy):
@@ -22,7 +22,7 @@ class GreedyPolicy(Policy):
         return rules.greedy(self.q_values(observation), mask)
 
     def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
-        return rules.sample(self.probabilities(observation, mask), jax.random.uniform(key))
+        return rules.sample(self.probabilities(observation, mask), draw(Uniform(), key))
 
 
 class NetworkPolicy(GreedyPolicy):

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
 from jaxrl import rules
 from jaxrl.core import Agent, Box, Budget, Env, InputError, Metrics, Policy, Space, Transition
-from jaxrl.core.noise import Uniform
+from jaxrl.core.noise import Uniform, draw
 
 
 class RandomPolicy(Policy):
@@ -18,7 +17,7 @@ class RandomPolicy(Policy):
     space: Space = struct.field(pytree_node=False)
 
     def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
-        return self.choose(mask, jax.random.uniform(key, self.space.shape))
+        return self.choose(mask, draw(Uniform(self.space.shape), key))
 
     def choose(self, mask: Array | None, noise: Array) -> Array:
         """The action for uniform draws of the action's shape."""

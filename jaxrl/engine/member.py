@@ -36,15 +36,6 @@ class Member(NamedTuple):
         return self.instances.length.shape[-1]
 
 
-class _Sums(NamedTuple):
-    """An instance's part of a `Tally`. Summing over instances at each step would cost more."""
-
-    reward: Array
-    episodes: Array
-    episode_return: Array
-    metrics: Metrics
-
-
 def init(env: Env, agent: Agent, key: Array, budget: Budget) -> Member:
     """An untrained member."""
     streams = Streams.of(key)
@@ -60,13 +51,21 @@ def init(env: Env, agent: Agent, key: Array, budget: Budget) -> Member:
 
 
 def advance(
-    env: Env, agent: Agent, member: Member, rollouts: ArrayLike, width: int = 1
+    env: Env, agent: Agent, member: Member, stretches: Array, width: int = 1
 ) -> tuple[Member, Tally]:
-    """Trains for a number of rollouts, which may be traced.
+    """Trains for `stretches[i]` rollouts in turn, and returns a tally for each stretch.
 
     `width` is how many members the caller runs under `vmap`. It changes only the speed.
     """
     env = env.draw(member.streams.problem)
+    member, tally = jax.lax.scan(functools.partial(_stretch, env, agent, width), member, stretches)
+    finite = _all_finite((agent.policy(member.agent_state), tally["reward"]))
+    return member._replace(diverged=member.diverged | ~finite), tally
+
+
+def _stretch(
+    env: Env, agent: Agent, width: int, member: Member, rollouts: Array
+) -> tuple[Member, Tally]:
     num_envs, length = member.num_envs, agent.rollout_length
     draw = functools.partial(_draw_rollout, env, agent, member.streams, num_envs)
     example = jax.eval_shape(draw, member.time)
@@ -97,20 +96,17 @@ def advance(
         0, -(-rollouts // block), run_block, (learner, zeros)
     )
 
-    steps = jnp.float32(rollouts) * length * num_envs
-    sums = jax.tree.map(lambda x: jnp.sum(x, dtype=jnp.float32), sums)
-    ended_length = rollouts * length + member.instances.length - instances.length
-    tally = Tally(
-        steps=steps,
-        reward=sums.reward,
-        episodes=sums.episodes,
-        episode_return=sums.episode_return,
-        episode_length=jnp.sum(ended_length, dtype=jnp.float32),
-        metrics=sums.metrics | {name: x * length * num_envs for name, x in agent_metrics.items()},
+    # Each step belongs to an episode that ended or to one still under way.
+    ended_length = rollouts * length - (instances.length - member.instances.length)
+    sums = {name: jnp.sum(x, dtype=jnp.float32) for name, x in sums.items()}
+    tally = Tally.of(
+        {name: total * length * num_envs for name, total in agent_metrics.items()}
+        | sums
+        | {"episode_length": jnp.sum(ended_length, dtype=jnp.float32)}
+        | {"steps": jnp.float32(rollouts) * length * num_envs}
     )
-    diverged = member.diverged | ~_all_finite((agent.policy(agent_state), tally.reward))
     time = member.time.plus(rollouts * length)
-    return Member(agent_state, instances, memory, member.streams, time, diverged), tally
+    return Member(agent_state, instances, memory, member.streams, time, member.diverged), tally
 
 
 def _draw_rollout(env: Env, agent: Agent, streams: Streams, num_envs: int, time: Count) -> Any:
@@ -136,8 +132,13 @@ def _rollout(
     memory: Any,
     step_noise: Any,
     learn_noise: Any,
-) -> tuple[Any, tuple[_Sums, Metrics]]:
-    def step(carry: tuple[Instance, Any], noises: Any) -> tuple[Any, tuple[Transition, _Sums]]:
+) -> tuple[Any, tuple[Metrics, Metrics]]:
+    """Returns the learner's three parts, then sums for each instance and the agent's metrics.
+
+    The sums stay `[num_envs]` until the stretch ends, which is cheaper than reducing at each step.
+    """
+
+    def step(carry: tuple[Instance, Any], noises: Any) -> tuple[Any, tuple[Transition, Metrics]]:
         current, memory = carry
         act_noise, env_noise, reset_noise = noises
         # Renewed here and not at the ending, so that `learn` sees the memory of the last step.
@@ -146,8 +147,11 @@ def _rollout(
         memory, action = agent.act(agent_state, memory, observation, mask, act_noise)
         current, transition, metrics = instance.step(env, current, action, env_noise)
         ended = transition.ended
-        episode_return = jnp.where(ended, current.total_reward, 0.0)
-        sums = _Sums(transition.reward, jnp.int32(ended), episode_return, metrics)
+        sums = metrics | {
+            "reward": transition.reward,
+            "episodes": jnp.float32(ended),
+            "return": jnp.where(ended, current.total_reward, 0.0),
+        }
         current = instance.select(ended, instance.start(env, reset_noise), current)
         return (current, memory), (transition, sums)
 

@@ -15,7 +15,7 @@ class Progress(NamedTuple):
     total_steps: int
     steps_per_second: float
     metric: str  # "return", or "reward" where there are no episodes
-    value: float  # its mean over the chunk and the cohort; NaN if no episode ended
+    value: float  # its latest mean over the cohort; NaN if no episode ended
 
 
 class Meter:

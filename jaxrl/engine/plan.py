@@ -1,4 +1,4 @@
-"""How a member's budget is cut into rollouts, chunks and points of the curves."""
+"""How a member's budget is cut into rollouts, stretches and points of the curves."""
 
 import dataclasses
 import itertools
@@ -6,10 +6,9 @@ from collections.abc import Iterator
 
 from jaxrl.core import Agent, Budget, Env, FieldError, Fields, InputError, field
 
-# A chunk is at most this long, unless one rollout is longer. That keeps its float32 sums accurate
-# and lets Ctrl-C through. It does not depend on the clock, so that runs repeat bit for bit.
-CHUNK_STEPS_OF_INSTANCE = 2**16
-CHUNK_STEPS_OF_MEMBER = 2**24
+# Metrics are summed in float32 over a stretch, so one is at most this long, or a single rollout.
+STRETCH_STEPS_OF_INSTANCE = 2**14
+STRETCH_STEPS_OF_MEMBER = 2**24
 MAX_ROLLOUT_STEPS = 2**24
 
 
@@ -58,12 +57,13 @@ class Plan:
         points = self.curve_points
         return [self.rollouts * point // points for point in range(1, points + 1)]
 
-    def chunks(self) -> Iterator[list[int]]:
-        """For each point of the curves, the rollouts in each chunk that leads up to it."""
-        steps = min(CHUNK_STEPS_OF_INSTANCE, CHUNK_STEPS_OF_MEMBER // self.num_envs)
+    def stretches(self) -> Iterator[tuple[int, int]]:
+        """Each stretch's point of the curves and its number of rollouts, in order."""
+        steps = min(STRETCH_STEPS_OF_INSTANCE, STRETCH_STEPS_OF_MEMBER // self.num_envs)
         longest = max(1, steps // self.rollout_length)
-        for start, end in itertools.pairwise([0, *self.curve_ends]):
-            yield [min(longest, end - done) for done in range(start, end, longest)]
+        for point, (start, end) in enumerate(itertools.pairwise([0, *self.curve_ends])):
+            for done in range(start, end, longest):
+                yield point, min(longest, end - done)
 
 
 class UnfitError(InputError):

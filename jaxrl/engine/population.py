@@ -1,7 +1,8 @@
 """The host loop: trains a population cohort by cohort, and each cohort chunk by chunk."""
 
-import collections
-from collections.abc import Sequence
+import itertools
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -14,6 +15,10 @@ from jaxrl.engine.devices import Layout
 from jaxrl.engine.meter import Meter
 from jaxrl.engine.plan import Plan
 from jaxrl.engine.tally import Tally
+
+# Long enough to hide the dispatch, short enough for progress and Ctrl-C. A chunk is a whole number
+# of stretches, so its length changes no result.
+CHUNK_SECONDS = 0.25
 
 
 class Evaluation(Fields):
@@ -55,14 +60,37 @@ class Population:
                 self.layout, self.plan.budget, evaluation.episodes, self.points[0]
             )
         stacked = jax.tree.map(lambda *leaves: programs.narrow(np.stack(leaves)), *self.points)
-        cohorts = []
+        cohorts, pace = [], _Pace()
         for first in range(0, self.size, self.layout.size):
             members = np.arange(first, min(first + self.layout.size, self.size))
             with meter.phase("train"):
                 cohort = _Cohort(self, compiled, stacked, members, meter)
-                cohorts.append(cohort.train(evaluation))
+                cohorts.append(cohort.train(evaluation, pace))
             del cohort  # or its state would stay in memory beside the next one's
         return jax.tree.map(lambda *parts: np.concatenate(parts), *cohorts)
+
+
+class _Pace:
+    """Sizes each chunk by how long the one before it took."""
+
+    def __init__(self) -> None:
+        self._rollouts = 0.0
+
+    def chunks(self, stretches: Iterable[tuple[int, int]]) -> Iterator[NDArray[np.int32]]:
+        """Groups stretches into `[stretches, 2]` arrays, timing what the caller does with each."""
+        remaining = iter(stretches)
+        while True:
+            chunk, rollouts = [], 0
+            for stretch in itertools.islice(remaining, programs.STRETCHES):
+                chunk.append(stretch)
+                rollouts += stretch[1]
+                if rollouts >= self._rollouts:
+                    break
+            if not chunk:
+                return
+            started = time.perf_counter()
+            yield np.array(chunk, np.int32)
+            self._rollouts = rollouts * CHUNK_SECONDS / (time.perf_counter() - started)
 
 
 class _Cohort:
@@ -86,33 +114,27 @@ class _Cohort:
             population.layout.sharding,
         )
         self._members = compiled.init(np.uint32(population.seed), *self._points, indices)
-        self._running: collections.deque[tuple[int, int, Tally]] = collections.deque()
-        self._totals: dict[int, Tally] = {}  # by point of the curves
+        _, tally = compiled.advance.out_info
+        sums = np.zeros((self._count, self._plan.curve_points, len(tally.names)))
+        self._tally = Tally(sums, tally.names)
 
-    def train(self, evaluation: Evaluation) -> Trained:
-        last, grades = self._plan.curve_points - 1, {}
-        for point, chunks in enumerate(self._plan.chunks()):
-            for rollouts in chunks:
-                self._members, tally = self._programs.advance(
-                    np.int32(rollouts), *self._points, self._members
-                )
-                self._running.append((point, rollouts, tally))
-                self._collect(leave=1)  # the devices work on that one meanwhile
-            if point == last or (evaluation.every and (point + 1) % evaluation.every == 0):
-                self._collect(leave=0)
-                with self._meter.phase("evaluate"):
-                    gamma = np.float32(evaluation.gamma)
-                    graded = self._programs.grade(gamma, *self._points, self._members)
-                    policies, grades[point] = self._fetch(graded)
+    def train(self, evaluation: Evaluation, pace: _Pace) -> Trained:
+        points = self._plan.curve_points
+        every, grades = evaluation.every or points, {}
+        for leg, stretches in itertools.groupby(self._plan.stretches(), lambda s: s[0] // every):
+            for chunk in pace.chunks(stretches):
+                self._advance(*chunk.T)
+            with self._meter.phase("evaluate"):
+                gamma = np.float32(evaluation.gamma)
+                policies, grade = self._fetch(self._programs.grade(gamma, *self._points, self._members))
+            grades[min(points, (leg + 1) * every) - 1] = grade
 
-        tally = jax.tree.map(lambda *points: np.stack(points, axis=1), *self._totals.values())
-        curves = tally.means()
-        for name in grades[last]:
-            curves[f"evaluation_{name}"] = curve = np.full((self._count, last + 1), np.nan)
-            for point, grade in grades.items():
-                curve[:, point] = grade[name]
-        training_reward = tally.reward.sum(axis=1) / self._plan.budget.steps
-        results = grades[last] | {"training_reward": training_reward}
+        curves = self._tally.means()
+        for name in grade:
+            curves[f"evaluation_{name}"] = curve = np.full((self._count, points), np.nan)
+            curve[:, list(grades)] = np.transpose([graded[name] for graded in grades.values()])
+        training_reward = self._tally["reward"].sum(axis=1) / self._plan.budget.steps
+        results = grade | {"training_reward": training_reward}
         diverged = self._fetch(self._members.diverged) | ~np.isfinite([*results.values()]).all(0)
         return Trained(
             policies,
@@ -121,18 +143,16 @@ class _Cohort:
             diverged,
         )
 
-    def _collect(self, leave: int) -> None:
-        """Waits for all but the last `leave` chunks, and books what they did."""
-        while len(self._running) > leave:
-            point, rollouts, on_device = self._running.popleft()
-            tally = jax.tree.map(lambda x: x.astype(np.float64), self._fetch(on_device))
-            values = tally.means()[self._metric]
-            values = values[np.isfinite(values)]
-            steps = rollouts * self._plan.rollout_steps * self._count
-            self._meter.report(steps, self._metric, values.mean() if len(values) else np.nan)
-            if point in self._totals:
-                tally = jax.tree.map(np.add, self._totals[point], tally)
-            self._totals[point] = tally
+    def _advance(self, points: NDArray[np.int32], stretches: NDArray[np.int32]) -> None:
+        """Trains one chunk, and books each of its stretches to its point of the curves."""
+        padded = np.pad(stretches, (0, programs.STRETCHES - len(stretches)))
+        self._members, tally = self._programs.advance(padded, *self._points, self._members)
+        sums = self._fetch(tally.sums)
+        for index, point in enumerate(points):
+            self._tally.sums[:, point] += sums[:, index]
+        latest = sums[np.isfinite(sums).all(axis=(1, 2)), len(points) - 1].sum(axis=0)
+        steps = int(stretches.sum()) * self._plan.rollout_steps * self._count
+        self._meter.report(steps, self._metric, float(Tally(latest, tally.names).mean(self._metric)))
 
     def _fetch(self, tree: Any) -> Any:
         return jax.tree.map(lambda x: x[: self._count].copy(), jax.device_get(tree))

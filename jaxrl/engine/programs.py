@@ -14,12 +14,14 @@ from jaxrl.engine.evaluation import evaluate
 from jaxrl.engine.member import Member
 from jaxrl.engine.streams import member_key
 
+STRETCHES = 64  # in one chunk; those of no rollouts cost next to nothing
+
 
 class Programs(NamedTuple):
-    """Each takes a scalar that the cohort shares, then arguments with a leading member axis."""
+    """Each takes a value that the cohort shares, then arguments with a leading member axis."""
 
     init: Any  # seed, envs, agents, seed indices -> members
-    advance: Any  # rollouts, envs, agents, members (donated) -> members, tallies
+    advance: Any  # stretches, envs, agents, members (donated) -> members, tallies
     grade: Any  # gamma, envs, agents, members -> policies, evaluations
 
 
@@ -29,14 +31,14 @@ def build(layout: Layout, budget: Budget, episodes: int) -> Programs:
     def init(seed: Array, env: Env, agent: Agent, index: Array) -> Member:
         return members.init(env, agent, member_key(seed, index), budget)
 
-    def advance(rollouts: Array, env: Env, agent: Agent, member: Member) -> Any:
-        return members.advance(env, agent, member, rollouts, layout.width)
+    def advance(stretches: Array, env: Env, agent: Agent, member: Member) -> Any:
+        return members.advance(env, agent, member, stretches, layout.width)
 
     def grade(gamma: Array, env: Env, agent: Agent, member: Member) -> tuple[Policy, Metrics]:
         env, policy = env.draw(member.streams.problem), agent.policy(member.agent_state)
         return policy, evaluate(env, policy, member.streams.evaluation, episodes, gamma)
 
-    return Programs(layout.spread(init), layout.spread(advance, donate=(3,)), layout.spread(grade))
+    return Programs(layout.spread(init, hot=False), layout.spread(advance, donate=(3,)), layout.spread(grade))
 
 
 def compiled(layout: Layout, budget: Budget, episodes: int, point: tuple[Env, Agent]) -> Programs:
@@ -74,6 +76,6 @@ def _compiled(layout: Layout, budget: Budget, episodes: int, signature: Any) -> 
     init = programs.init.lower(np.uint32(0), *point, stacked(np.uint32(0))).compile()
     return Programs(
         init,
-        programs.advance.lower(np.int32(0), *point, init.out_info).compile(),
+        programs.advance.lower(np.zeros(STRETCHES, np.int32), *point, init.out_info).compile(),
         programs.grade.lower(np.float32(0), *point, init.out_info).compile(),
     )

@@ -44,12 +44,7 @@ def train_member(
     elif num_envs not in (None, start.num_envs):
         raise FieldError("num_envs", f"is {start.num_envs} for this member, and cannot change.")
     plan = Plan.of(agent, Duration(steps=steps, num_envs=start.num_envs, curve_points=curve_points))
-    chunks = list(plan.chunks())
-    member, tallies = jax.lax.scan(
-        lambda member, rollouts: members.advance(env, agent, member, rollouts),
-        start,
-        jnp.asarray(np.concatenate(chunks), jnp.int32),
-    )
-    points = np.repeat(np.arange(plan.curve_points), [len(sizes) for sizes in chunks])
+    points, stretches = np.array(list(plan.stretches()), np.int32).T
+    member, tallies = members.advance(env, agent, start, jnp.asarray(stretches))
     tally = jax.tree.map(lambda x: jax.ops.segment_sum(x, points, plan.curve_points), tallies)
     return member, tally.means()

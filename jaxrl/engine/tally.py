@@ -1,27 +1,37 @@
 """What happened during a stretch of training, as sums that can be added up."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from flax import struct
+
+from jaxrl.core import Metrics
+
+_OVER_EPISODES = ("return", "episode_length")
 
 
-class Tally(NamedTuple):
-    """Sums over a member's steps. The episodes are those that ended within the stretch."""
+class Tally(struct.PyTreeNode):
+    """Named sums in one array, so that a chunk costs one transfer to the host.
 
-    steps: Any
-    reward: Any
-    episodes: Any
-    episode_return: Any
-    episode_length: Any
-    metrics: dict[str, Any]  # the environment's and the agent's, weighted by steps
+    `steps` and `episodes` are counts. `return` and `episode_length` are summed over the episodes
+    that ended within the stretch, and all others over its steps.
+    """
+
+    sums: Any  # [..., names]
+    names: tuple[str, ...] = struct.field(pytree_node=False)
+
+    @classmethod
+    def of(cls, sums: Metrics) -> "Tally":
+        return cls(jnp.stack(list(sums.values())), tuple(sums))
+
+    def __getitem__(self, name: str) -> Any:
+        return self.sums[..., self.names.index(name)]
+
+    def mean(self, name: str) -> Any:
+        """The mean for a step or for an episode. NaN if no episode ended."""
+        count = self["episodes" if name in _OVER_EPISODES else "steps"]
+        return self[name] / count.__array_namespace__().where(count > 0, count, np.nan)
 
     def means(self) -> dict[str, Any]:
-        """The means, by name. Those over episodes are NaN where none ended."""
-        where: Any = np.where if isinstance(self.episodes, np.ndarray) else jnp.where
-        episodes = where(self.episodes > 0, self.episodes, np.nan)
-        return {
-            "return": self.episode_return / episodes,
-            "episode_length": self.episode_length / episodes,
-            "reward": self.reward / self.steps,
-        } | {name: total / self.steps for name, total in self.metrics.items()}
+        return {name: self.mean(name) for name in self.names if name not in ("steps", "episodes")}
