@@ -8,7 +8,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxrl import rules
-from jaxrl.core import Env, Transition
+from jaxrl.core import Transition
 
 
 class Experience(NamedTuple):
@@ -38,7 +38,7 @@ def fold(
 
     def fold_window(window: Transition) -> Experience:
         reward, discount, last = rules.n_step_return(
-            window.reward, gamma * window.discount, window.ended
+            window.reward, window.discount * gamma, window.ended
         )
         following = jax.tree.map(
             lambda steps: jax.lax.select_n(last, *steps),

@@ -1,6 +1,7 @@
 """The contract of an environment."""
 
 import abc
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, Self
 
 from jax import Array
@@ -19,7 +20,7 @@ class Outcome(NamedTuple):
     reward: ArrayLike
     terminated: ArrayLike
     truncated: ArrayLike = False  # for a cut-off of its own: the engine counts the time limit
-    metrics: dict[str, ArrayLike] | None = None  # scalars; the curves show their mean for a step
+    metrics: Mapping[str, ArrayLike] | None = None  # scalars; curves show their mean for a step
 
 
 class Env(Fields, abc.ABC):

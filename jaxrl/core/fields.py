@@ -19,7 +19,9 @@ INT32_MAX = 2**31 - 1
 _COMPARISONS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 
 
-def field(default: Any = REQUIRED, *, help: str, static: bool | None = None, **bounds: float) -> Any:
+def field(
+    default: Any = REQUIRED, *, help: str, static: bool | None = None, **bounds: float
+) -> Any:
     """Declares a field.
 
     Args:
@@ -89,7 +91,7 @@ class Declaration:
         return pydantic.TypeAdapter(_bounded(self.type, self.bounds), config=config)
 
 
-@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
+@dataclass_transform(frozen_default=True, kw_only_default=True)
 class Fields:
     """A subclass is a frozen dataclass and a pytree, and validates its keyword arguments."""
 
@@ -121,12 +123,16 @@ class Fields:
         return type(self)(**self.as_dict() | changes)
 
 
-@functools.cache
 def declarations(cls: type) -> dict[str, Declaration]:
     """The fields of a `Fields` subclass.
 
     A subclass that only gives an inherited field another default keeps its help and bounds.
     """
+    return _declarations(cls)
+
+
+@functools.cache
+def _declarations(cls: type) -> dict[str, Declaration]:
     hints = typing.get_type_hints(cls)
     declared = {}
     for name in (entry.name for entry in dataclasses.fields(cls)):

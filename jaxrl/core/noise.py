@@ -115,7 +115,7 @@ def draw(declared: Any, key: Array, time: Count | None = None, batch: tuple[int,
         left, right = threefry((first, second + high), (low, position))
         values.append(leaf.convert(left ^ right))
         used += position.size
-    return structure.unflatten(values)
+    return jax.tree.unflatten(structure, values)
 
 
 def _top_bits(bits: Array, count: int) -> Array:

@@ -91,7 +91,9 @@ class Layout:
             check_vma=False,  # members never communicate
         )
         # XLA prefers 256-bit vectors even where the CPU has 512, at half the speed for our noise.
-        options = {"xla_cpu_prefer_vector_width": 512} if hot else {"xla_backend_optimization_level": 0}
+        options = (
+            {"xla_cpu_prefer_vector_width": 512} if hot else {"xla_backend_optimization_level": 0}
+        )
         return jax.jit(
             lambda shared, *arguments: sharded(shared, arguments),
             donate_argnums=donate,

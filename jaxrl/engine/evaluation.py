@@ -28,18 +28,23 @@ def evaluate(
     rounds = -(-episodes // EPISODES_AT_ONCE)
     width = -(-episodes // rounds)
     keys = noise.draw(noise.Key((rounds, 2)), key)
-    results = jax.lax.map(lambda pair: _play(env, policy, *pair, width, gamma), keys)
+    results = jax.lax.map(lambda pair: _play(env, policy, pair, width, gamma), keys)
     return {name: jnp.mean(values.ravel()[:episodes]) for name, values in results.items()}
 
 
-def _play(
-    env: Env, policy: Policy, start_key: Array, key: Array, episodes: int, gamma: ArrayLike
-) -> Metrics:
+def _play(env: Env, policy: Policy, keys: Array, episodes: int, gamma: ArrayLike) -> Metrics:
+    start_key, key = keys
+
     def step(episode: Any, noises: Any) -> Any:
         current, discounted, weight, playing = episode
         action = policy(env.observe(current.state), env.mask(current.state), noises[0])
         current, transition, _ = instance.step(env, current, action, noises[1])
-        stepped = current, discounted + weight * transition.reward, weight * gamma, ~transition.ended
+        stepped = (
+            current,
+            discounted + weight * transition.reward,
+            weight * gamma,
+            ~transition.ended,
+        )
         return instance.select(playing, stepped, episode)
 
     def step_all(carry: tuple[Count, Any]) -> tuple[Count, Any]:

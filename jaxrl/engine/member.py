@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrl.core import Agent, Budget, Env, Metrics, Transition, noise
+from jaxrl.core import Agent, Budget, Env, Metrics, noise
 from jaxrl.core.count import Count
 from jaxrl.engine import instance
 from jaxrl.engine.instance import Instance
@@ -88,7 +88,9 @@ def _stretch(
 
         if block == 1:
             return run_rollout(0, carry)
-        return jax.lax.fori_loop(0, jnp.minimum(block, rollouts - index * block), run_rollout, carry)
+        return jax.lax.fori_loop(
+            0, jnp.minimum(block, rollouts - index * block), run_rollout, carry
+        )
 
     learner = member.agent_state, member.instances, member.memory
     zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(rollout, learner, example)[1])
@@ -138,7 +140,7 @@ def _rollout(
     The sums stay `[num_envs]` until the stretch ends, which is cheaper than reducing at each step.
     """
 
-    def step(carry: tuple[Instance, Any], noises: Any) -> tuple[Any, tuple[Transition, Metrics]]:
+    def step(carry: tuple[Instance, Any], noises: Any) -> tuple[Any, Any]:
         current, memory = carry
         act_noise, env_noise, reset_noise = noises
         # Renewed here and not at the ending, so that `learn` sees the memory of the last step.

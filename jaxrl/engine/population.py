@@ -126,7 +126,9 @@ class _Cohort:
                 self._advance(*chunk.T)
             with self._meter.phase("evaluate"):
                 gamma = np.float32(evaluation.gamma)
-                policies, grade = self._fetch(self._programs.grade(gamma, *self._points, self._members))
+                policies, grade = self._fetch(
+                    self._programs.grade(gamma, *self._points, self._members)
+                )
             grades[min(points, (leg + 1) * every) - 1] = grade
 
         curves = self._tally.means()
@@ -152,7 +154,9 @@ class _Cohort:
             self._tally.sums[:, point] += sums[:, index]
         latest = sums[np.isfinite(sums).all(axis=(1, 2)), len(points) - 1].sum(axis=0)
         steps = int(stretches.sum()) * self._plan.rollout_steps * self._count
-        self._meter.report(steps, self._metric, float(Tally(latest, tally.names).mean(self._metric)))
+        self._meter.report(
+            steps, self._metric, float(Tally(latest, tally.names).mean(self._metric))
+        )
 
     def _fetch(self, tree: Any) -> Any:
         return jax.tree.map(lambda x: x[: self._count].copy(), jax.device_get(tree))

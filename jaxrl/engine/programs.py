@@ -38,7 +38,9 @@ def build(layout: Layout, budget: Budget, episodes: int) -> Programs:
         env, policy = env.draw(member.streams.problem), agent.policy(member.agent_state)
         return policy, evaluate(env, policy, member.streams.evaluation, episodes, gamma)
 
-    return Programs(layout.spread(init, hot=False), layout.spread(advance, donate=(3,)), layout.spread(grade))
+    return Programs(
+        layout.spread(init, hot=False), layout.spread(advance, donate=(3,)), layout.spread(grade)
+    )
 
 
 def compiled(layout: Layout, budget: Budget, episodes: int, point: tuple[Env, Agent]) -> Programs:
@@ -60,7 +62,8 @@ def narrow(leaf: Any) -> np.ndarray:
 
 def member_bytes(budget: Budget, point: tuple[Env, Agent]) -> int:
     """The size of one member's state, found without making one."""
-    member = jax.eval_shape(lambda pair: members.init(*pair, member_key(0, 0), budget), point)
+    key = jax.eval_shape(member_key, 0, 0)
+    member = jax.eval_shape(functools.partial(members.init, budget=budget), *point, key)
     return sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(member))
 
 

@@ -30,7 +30,9 @@ class Bandit(Env):
     def validate(self) -> None:
         if self.means is not None and len(self.means) != self.arms:
             count = len(self.means)
-            raise FieldError("means", f"has {count} entries for {self.arms} arms. Set arms={count}.")
+            raise FieldError(
+                "means", f"has {count} entries for {self.arms} arms. Set arms={count}."
+            )
 
     @property
     def action_space(self) -> Discrete:

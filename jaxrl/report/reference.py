@@ -55,10 +55,12 @@ def render_entry(name: str) -> RenderableType:
     if key not in classes:
         raise InputError(f"{name!r} is unknown. {suggest(name, [*classes, *presets])}")
     rows = _rows(classes[key])
-    parts = [Text(_describe(classes[key])), Text(), _table(_HEADINGS, rows)] if rows else []
+    parts: list[RenderableType] = [Text(_describe(classes[key]))]
+    if rows:
+        parts += [Text(), _table(_HEADINGS, rows)]
     if any(row[0].endswith("*") for row in rows):
         parts += [Text(), Text(_STATIC)]
-    return Group(*parts) if parts else Text(_describe(classes[key]))
+    return Group(*parts)
 
 
 def markdown() -> str:

@@ -3,6 +3,7 @@
 Values, probabilities and masks are `[actions]`. A mask of None means that every action is legal.
 """
 
+import chex
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
@@ -10,6 +11,7 @@ from jax.typing import ArrayLike
 
 def legal_values(q: Array, mask: Array | None) -> Array:
     """The values, with minus infinity for illegal actions."""
+    chex.assert_rank(q, 1)  # a batch would silently share one maximum
     return q if mask is None else jnp.where(mask, q, -jnp.inf)
 
 

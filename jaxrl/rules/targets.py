@@ -15,7 +15,7 @@ from jaxrl.rules.selection import legal_values
 def td_target(reward: ArrayLike, discount: ArrayLike, next_value: ArrayLike) -> Array:
     """r + discount * V(s'). A terminal state's value is not read, so it may be anything."""
     future = jnp.where(discount == 0, 0.0, jnp.multiply(discount, next_value))
-    return jax.lax.stop_gradient(reward + future)
+    return jax.lax.stop_gradient(future + reward)
 
 
 def q_target(

@@ -63,7 +63,7 @@ def _read_toml(source: str | os.PathLike[str]) -> dict[str, Any]:
 
 def _dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested tables as one, by dotted key."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         nested = isinstance(value, Mapping)
         flat |= _dotted(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
@@ -92,7 +92,9 @@ def _build(values: dict[str, Any]) -> Experiment:
             raise FieldError(key, f"is a section. Set a key inside it, as in {key}.KEY = VALUE.")
         tables[section][name] = value
 
-    classes = {name: registry.find(name, tables[name].pop("name", None)) for name in ("env", "agent")}
+    classes = {
+        name: registry.find(name, tables[name].pop("name", None)) for name in ("env", "agent")
+    }
     classes |= {"": Settings, "evaluation": Evaluation}
     keys = [f"{section}.{name}" for section in classes for name in declarations(classes[section])]
     keys = [key.lstrip(".") for key in keys]
