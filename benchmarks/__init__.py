@@ -1,0 +1,1 @@
+"""Steps per second of jaxrl beside its peers. Run `python -m benchmarks`."""

@@ -1,0 +1,33 @@
+"""Installing each peer in a virtual environment of its own."""
+
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+HOME = Path(__file__).parent / ".peers"
+
+
+def requirements(library: str) -> list[str]:
+    """What to install: with our own version of JAX, or the nearest that the peer allows."""
+    jax = version("jax")
+    return {
+        "gymnasium": ["gymnasium>=1.2"],
+        "gymnax": ["gymnax>=1.1", f"jax<={jax}"],
+        "rejax": ["rejax==0.1.3", "gymnax==0.0.9", f"jax=={jax}"],
+    }[library]
+
+
+def python_of(library: str) -> Path:
+    """The interpreter that has `library`, which is installed on first use."""
+    if library == "jaxrl":
+        return Path(sys.executable)
+    folder = HOME / f"{library}-{sys.implementation.cache_tag}"
+    python, receipt, wanted = folder / "bin/python", folder / "installed", requirements(library)
+    if not receipt.exists() or receipt.read_text().split() != wanted:
+        print(f"installing {' '.join(wanted)}", file=sys.stderr)
+        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+        install = [python, "-m", "pip", "install", "--quiet", *wanted]
+        subprocess.run(install, check=True, stdout=sys.stderr)
+        receipt.write_text("\n".join(wanted))
+    return python

@@ -1,0 +1,29 @@
+"""The results as a Markdown table, which reads well on a terminal too."""
+
+from typing import Any
+
+from jaxrl.report import numbers
+
+HEADINGS = ("case", "side", "median", "range", "jaxrl on one core is", "compile")
+
+
+def table(results: dict[str, Any]) -> str:
+    rows = [HEADINGS]
+    for case in results["cases"]:
+        ours = case["sides"][0]["steps_per_second"]["median"]
+        for index, side in enumerate(case["sides"]):
+            speed, compiling = side["steps_per_second"], side["compile_seconds"]["median"]
+            low, high = (pick(speed["samples"]) / speed["median"] - 1 for pick in (min, max))
+            rows.append(
+                (
+                    "" if index else case["name"],
+                    side["side"],
+                    numbers.rate(speed["median"]),
+                    f"{low:+.0%} to {high:+.0%}",
+                    f"{ours / speed['median']:.2f} x" if index else "",
+                    f"{compiling:.1f} s" if compiling else "",
+                )
+            )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, tuple("-" * width for width in widths))
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
