@@ -1,0 +1,128 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from jaxrl.cli import arguments, runtime
+from jaxrl.cli.commands import app
+from jaxrl.engine import programs
+
+TINY = "train cartpole-dqn --seeds 2 --set steps=2000 --set agent.hidden_sizes=[8]"
+
+
+@pytest.fixture
+def jaxrl(monkeypatch):
+    """Runs the command line in this process, leaving its global settings alone."""
+    monkeypatch.setattr(runtime, "configure", lambda: None)
+    return lambda line: CliRunner().invoke(app, line.split(), catch_exceptions=False)
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts the command line as a process in an empty folder."""
+
+    def start(line):
+        environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "JAX_NUM_CPU_DEVICES": "2"}
+        environment.pop("JAX_COMPILATION_CACHE_DIR", None)
+        return subprocess.Popen(
+            [sys.executable, "-m", "jaxrl.cli", *line.split()],
+            cwd=tmp_path,
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+
+    return start
+
+
+def test_the_table_shows_the_figures_of_the_json(jaxrl):
+    table, document = jaxrl(TINY), jaxrl(f"{TINY} --json")
+    (point,) = json.loads(document.stdout)["points"]
+    assert point["mean"] == pytest.approx(sum(point["scores"]) / 2)
+    assert f"{point['mean']:.4g}" in table.stdout.splitlines()[2]
+    assert "2 members on 2 x " in table.stdout
+    assert "100%" in table.stderr
+
+
+def test_a_run_fails_only_if_every_member_diverged(jaxrl):
+    some = jaxrl(f"{TINY} --seeds 1 --sweep agent.learning_rate=1e-3,1e30")
+    assert (some.exit_code, "1 diverged" in some.stdout) == (0, True)
+    every = jaxrl(f"{TINY} --set agent.learning_rate=1e30 --json")
+    assert (every.exit_code, json.loads(every.stdout)["points"][0]["scores"]) == (1, [None, None])
+
+
+@pytest.mark.parametrize(
+    ("line", "fix"),
+    [
+        ("train cartpole-dqm", "Did you mean 'cartpole-dqn'?"),
+        ("train cartpole-dqn --set env.name=cartpol", "Did you mean 'cartpole'?"),
+        ("train cartpole-dqn --set agent.learnig_rate=0.1", "Did you mean 'learning_rate'?"),
+        ("train cartpole-dqn --set gamma=0.9", "Did you mean 'agent.gamma'?"),
+        ("train cartpole-dqn --set agent.gamma=1.5", "less than or equal to 1"),
+        ("train cartpole-dqn --set agent.learning_rate=-1", "greater than 0"),
+        ("train cartpole-dqn --set agent.gamma", "needs a key and a value"),
+        ("train cartpole-dqn --seeds 0", "greater than or equal to 1"),
+        ("train cartpole-dqn --set env.name=tests.probes:Throttle", "Agents that fit: random"),
+        ("train README.md", "is not valid TOML"),
+        ("list dgn", "Did you mean 'dqn'?"),
+    ],
+)
+def test_bad_input_gets_status_2_and_one_message(jaxrl, line, fix, monkeypatch):
+    monkeypatch.delattr(programs, "compiled")
+    result = jaxrl(line)
+    assert (result.exit_code, result.stdout) == (2, "")
+    (message,) = result.stderr.splitlines()
+    assert fix in message
+
+
+def test_list_shows_names_fields_and_presets(jaxrl):
+    assert {"cartpole", "dqn", "cartpole-dqn"} <= set(jaxrl("list").stdout.split())
+    assert "gamma 0.99 float >= 0, <= 1" in " ".join(jaxrl("list dqn").stdout.split())
+    assert "[agent]" in jaxrl("list cartpole-dqn").stdout
+
+
+def test_values_need_no_quotes_or_brackets():
+    assert arguments.assignments(["a=dqn", "b = 1e-3", "c=64,64", "d=true"]) == {
+        "a": "dqn",
+        "b": 0.001,
+        "c": [64, 64],
+        "d": True,
+    }
+    assert arguments.sweeps(["a=x,y", "b=[8],[8,8]", "a=z"]) == {
+        "a": ["x", "y", "z"],
+        "b": [[8], [8, 8]],
+    }
+
+
+def test_help_and_import_do_not_load_jax():
+    script = (
+        "import sys, jaxrl, jaxrl.cli.commands as commands\n"
+        "commands.app(['--help'], standalone_mode=False)\n"
+        "commands.app(['train', '--help'], standalone_mode=False)\n"
+        "assert 'jax' not in sys.modules\n"
+        "jaxrl.envs.CartPole(), jaxrl.agents.DQN(), jaxrl.train\n"
+        "sys.modules['jax'].config.update('jax_num_cpu_devices', 5)  # refused once started\n"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "--sweep" in result.stdout
+
+
+def test_a_second_process_finds_its_programs_cached_and_ctrl_c_gives_130(start, tmp_path):
+    def interrupted():
+        with start("train cartpole-dqn --set agent.name=random --set steps=1e12") as process:
+            assert any("steps/s" in line for line in process.stderr)
+            process.send_signal(signal.SIGINT)
+            _, errors = process.communicate(timeout=60)
+        assert (process.returncode, errors.splitlines()[-1]) == (130, "interrupted")
+        return {file.name for file in (tmp_path / "jaxrl").glob("*-cache")}
+
+    first = interrupted()
+    assert len(first) >= 3
+    assert interrupted() == first

@@ -1,0 +1,11 @@
+import hypothesis
+import jax
+
+# Three devices, so that few members already fail to divide evenly among them.
+jax.config.update("jax_num_cpu_devices", 3)
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=25, database=None
+)
+hypothesis.settings.load_profile("seeded")

@@ -1,0 +1,32 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxrl import InputError
+from jaxrl.engine import Duration, Plan
+from jaxrl.engine.devices import Layout
+from tests.probes import Recorder
+
+
+@given(st.integers(1, 10**6), st.integers(100, 10**7))
+def test_cohorts_cover_the_members_with_little_padding(members, member_bytes):
+    layout = Layout.choose(members, member_bytes)
+    cohorts = -(-members // layout.size)
+    assert len(layout.devices) == min(members, 3)
+    assert cohorts * layout.size - members < cohorts * len(layout.devices)
+
+
+def test_a_member_that_cannot_fit_is_refused():
+    with pytest.raises(InputError, match="Lower num_envs"):
+        Layout.choose(1, 10**15)
+
+
+@given(st.integers(1, 10**8), st.integers(1, 5000), st.integers(1, 64), st.integers(1, 100))
+def test_a_plan_exceeds_its_steps_by_less_than_a_rollout(steps, num_envs, length, points):
+    duration = Duration(steps=steps, num_envs=num_envs, curve_points=points)
+    plan = Plan.of(Recorder(rollout_length=length), duration)
+    assert 0 <= plan.budget.steps - steps < num_envs * length
+    point_of_each, rollouts = zip(*plan.stretches(), strict=True)
+    assert sum(rollouts) == plan.rollouts
+    assert max(rollouts) * plan.rollout_steps <= 2**24
+    assert set(point_of_each) == set(range(plan.curve_points))

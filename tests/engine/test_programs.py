@@ -1,0 +1,59 @@
+import re
+
+import jax
+import numpy as np
+import pytest
+
+from jaxrl import Budget
+from jaxrl.agents import DQN
+from jaxrl.engine import programs
+from jaxrl.engine.devices import Layout
+from jaxrl.envs import CartPole
+
+BUDGET = Budget(100_000, 16)
+HOST = re.compile(r"callback|infeed|outfeed|stablehlo\.(send|recv)")
+
+
+class Talkative(CartPole):
+    def observe(self, state):
+        jax.debug.print("{}", state.angle)
+        return super().observe(state)
+
+
+def training_program(env, agent, width):
+    """The jitted program that advances a cohort on two devices, and its arguments."""
+    layout = Layout(tuple(jax.devices()[:2]), width)
+    built = programs.build(layout, BUDGET, episodes=1)
+    point = jax.tree.map(lambda x: programs.narrow(np.full(layout.size, x)), (env, agent))
+    members = jax.eval_shape(built.init, np.uint32(0), *point, np.zeros(layout.size, np.uint32))
+    return built.advance, (np.zeros(programs.STRETCHES, np.int32), *point, members)
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_training_lowers_for_accelerators_without_a_host_callback(platform):
+    program, arguments = training_program(CartPole(), DQN(), width=4)
+    exported = jax.export.export(program, platforms=[platform])(*arguments)
+    assert exported.platforms == (platform,)
+    assert "stablehlo.dot_general" in exported.mlir_module()
+    assert not HOST.search(exported.mlir_module())
+
+
+def test_a_host_callback_would_be_found():
+    program, arguments = training_program(Talkative(), DQN(), width=1)
+    assert HOST.search(program.lower(*arguments).as_text())
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_the_replay_is_updated_in_place(width):
+    program, arguments = training_program(CartPole(), DQN(buffer_size=1_000_000), width)
+    memory = program.lower(*arguments).compile().memory_analysis()
+    assert memory.alias_size_in_bytes > width * 44_000_000
+    assert memory.temp_size_in_bytes < 4_000_000
+
+
+def test_more_updates_make_no_larger_program():
+    lowered = [
+        program.lower(*arguments).as_text().count("\n")
+        for program, arguments in (training_program(CartPole(), DQN(updates=k), 1) for k in (1, 128))
+    ]
+    assert lowered[1] < 1.1 * lowered[0]

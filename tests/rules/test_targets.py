@@ -1,0 +1,71 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import rlax
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxrl import rules
+
+seeds = st.integers(0, 2**32 - 1)
+
+
+def close(actual, expected):
+    np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5)
+
+
+@given(seeds)
+def test_one_step_targets_agree_with_rlax(seed):
+    generator = np.random.default_rng(seed)
+    q, next_q, selector = jnp.float32(generator.normal(size=(3, 4)))
+    reward, discount = jnp.float32([generator.normal(), generator.choice([0, 0.9])])
+    action = jnp.int32(generator.integers(4))
+    taken = rules.pick(q, action)
+    close(
+        rules.q_target(reward, discount, next_q) - taken,
+        rlax.q_learning(q, action, reward, discount, next_q),
+    )
+    close(
+        rules.double_q_target(reward, discount, next_q, selector) - taken,
+        rlax.double_q_learning(q, action, reward, discount, next_q, selector),
+    )
+
+
+@given(seeds)
+def test_n_step_returns_agree_with_rlax(seed):
+    generator = np.random.default_rng(seed)
+    rewards, values = jnp.float32(generator.normal(size=(2, 5)))
+    terminated = generator.random(5) < 0.3
+    discounts = jnp.where(terminated, 0.0, 0.9)
+    reward, discount, last = rules.n_step_return(rewards, discounts, terminated)
+    close(
+        rules.td_target(reward, discount, values[last]),
+        rlax.n_step_bootstrapped_returns(rewards, discounts, values, n=5)[0],
+    )
+
+
+@pytest.mark.parametrize(
+    ("ended", "second_discount", "expected", "last"),
+    [(False, 0.5, 5, 2), (True, 0.0, 2, 1), (True, 0.5, 6, 1)],
+    ids=["goes on", "terminated", "truncated"],
+)
+def test_a_window_stops_with_its_episode(ended, second_discount, expected, last):
+    reward, discount, used = rules.n_step_return(
+        jnp.float32([1, 2, 4]), jnp.float32([0.5, second_discount, 0.5]), jnp.bool([0, ended, 0])
+    )
+    assert (rules.td_target(reward, discount, 16.0), used) == (expected, last)
+
+
+def test_illegal_actions_are_left_out_of_the_maximum():
+    q, mask = jnp.float32([1, 9, 2]), jnp.bool([1, 0, 1])
+    assert rules.q_target(0.0, 1.0, q, mask) == 2
+    assert rules.double_q_target(0.0, 1.0, q, jnp.float32([5, 6, 4]), mask) == 1
+
+
+def test_a_terminal_state_may_have_no_legal_action():
+    assert rules.q_target(3.0, 0.0, jnp.ones(2), jnp.zeros(2, bool)) == 3
+
+
+def test_no_gradient_flows_through_a_target():
+    assert not jax.grad(lambda q: rules.q_target(1.0, 0.9, q))(jnp.ones(3)).any()

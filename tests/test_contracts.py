@@ -1,0 +1,143 @@
+"""What every registered environment and agent must do."""
+
+import functools
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxrl
+from jaxrl import agents, envs
+from jaxrl.core.fields import declarations
+from jaxrl.runs import registry
+from tests.probes import Forbidden, numbers, record
+
+# Settings that make a test quick, and under which every field matters.
+SETTINGS = {
+    "dqn": {"hidden_sizes": (8,), "batch_size": 8, "buffer_size": 64, "learning_starts": 40},
+    "bandit": {"arms": 3},
+    "cartpole": {"time_limit": 20},
+    "gridworld": {"time_limit": 20, "size": 3},
+}
+# Another value for fields where a generic one would not do.
+CHANGES = {
+    "means": (0.0, 1.0, 2.0),
+    "hidden_sizes": (9,),
+    "buffer_size": 32,
+    "learning_starts": 80,
+    "max_gradient_norm": 1e-3,
+    "huber_delta": 1e-3,
+    "target_period": 64,
+    "epsilon": 0.9,
+}
+STEPS, NUM_ENVS = 256, 4
+KEY = jax.random.key(0)
+
+
+def make(name):
+    return (envs.REGISTRY | agents.REGISTRY)[name](**SETTINGS.get(name, {}))
+
+
+PAIRS = [(env, agent) for env in envs.REGISTRY for agent in registry.fitting_agents(make(env))]
+
+
+def changed(part, name):
+    declaration, value = declarations(type(part))[name], getattr(part, name)
+    if name in CHANGES:
+        return part.replace(**{name: CHANGES[name]})
+    if isinstance(value, bool):
+        return part.replace(**{name: not value})
+    if declaration.choices:
+        return part.replace(**{name: next(x for x in declaration.choices if x != value)})
+    return part.replace(**{name: value + 1 if isinstance(value, int) else value / 2 or 0.5})
+
+
+@jax.jit
+def trained(env, agent):
+    return jaxrl.train_member(env, agent, KEY, steps=STEPS, num_envs=NUM_ENVS, curve_points=4)
+
+
+def differ(first, second):
+    first, second = (jax.tree.leaves(numbers(tree)) for tree in (first, second))
+    same = functools.partial(np.array_equal, equal_nan=True)
+    return len(first) != len(second) or not all(map(same, first, second))
+
+
+@pytest.mark.parametrize("name", envs.REGISTRY)
+def test_outputs_lie_in_the_declared_spaces(name):
+    env = make(name)
+    steps = record(env, 100, NUM_ENVS)
+    for index in np.ndindex(steps.reward.shape):
+        assert env.observation_space.contains(steps.observation[index])
+        assert env.observation_space.contains(steps.next_observation[index])
+        assert env.action_space.contains(steps.action[index])
+    chex.assert_trees_all_equal_shapes_and_dtypes(steps, jaxrl.Transition.blank(env, (100, NUM_ENVS)))
+    assert np.isfinite(steps.reward).all()
+    assert not (steps.terminated & steps.truncated).any()
+    assert steps.ended.any() == (env.step_limit is not None)
+    chained = ~steps.ended[:-1]
+    assert (steps.observation[1:][chained] == steps.next_observation[:-1][chained]).all()
+
+
+@pytest.mark.parametrize("name", envs.REGISTRY)
+def test_no_field_of_an_environment_is_ignored(name):
+    env, agent = make(name), agents.Random()
+
+    def behaviour(env):
+        member, curves = trained(env, agent)
+        return member.instances, curves
+
+    fields = [x for x in env.as_dict() if declarations(type(env))[x].type is not type(None)]
+    assert [x for x in fields if not differ(behaviour(env), behaviour(changed(env, x)))] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "field"), [(name, field) for name in agents.REGISTRY for field in make(name).as_dict()]
+)
+def test_no_field_of_an_agent_is_ignored(name, field):
+    env = make(next(env for env, agent in reversed(PAIRS) if agent == name))
+
+    def behaviour(agent):
+        member, curves = trained(env, agent)
+        return member.instances, curves
+
+    assert differ(behaviour(make(name)), behaviour(changed(make(name), field)))
+
+
+@pytest.mark.parametrize(("env_name", "agent_name"), PAIRS)
+def test_every_fitting_pair_trains_and_gives_a_policy(env_name, agent_name):
+    env, agent = make(env_name), make(agent_name)
+    start = jax.eval_shape(lambda: jaxrl.init_member(env, agent, KEY, steps=STEPS, num_envs=NUM_ENVS))
+    member, curves = trained(env, agent)
+    chex.assert_trees_all_equal_shapes_and_dtypes(start, member)
+    assert int(member.time) * NUM_ENVS == STEPS
+    assert not member.diverged
+    assert np.isfinite(curves["reward"]).all()
+
+    state = jax.tree.map(lambda x: x[0], member.instances.state)
+    action = agent.policy(member.agent_state)(env.observe(state), env.mask(state), KEY)
+    assert env.action_space.contains(action)
+
+
+@pytest.mark.parametrize(("env_name", "agent_name"), PAIRS)
+def test_every_fitting_pair_traces_in_64_bit_mode(env_name, agent_name):
+    with jax.enable_x64(True):
+        _, curves = jax.eval_shape(trained, make(env_name), make(agent_name))
+    assert curves["reward"].dtype == jnp.float32
+
+
+@pytest.mark.parametrize("name", registry.fitting_agents(Forbidden()))
+def test_no_agent_takes_an_illegal_action(name):
+    member, curves = trained(Forbidden(), make(name))
+    assert not curves["illegal"].any()
+    policy, mask = make(name).policy(member.agent_state), jnp.bool([1, 0, 0])
+    assert not jax.vmap(lambda key: policy(jnp.int32(0), mask, key))(jax.random.split(KEY, 50)).any()
+
+
+@pytest.mark.parametrize("name", envs.REGISTRY | agents.REGISTRY)
+def test_everything_is_documented(name):
+    part = make(name)
+    assert type(part).__doc__
+    assert all(field.help.endswith(".") for field in declarations(type(part)).values())
