@@ -20,7 +20,11 @@ KEY = jax.random.key(0)
 @pytest.mark.parametrize("n_step", [1, 3])
 def test_values_bootstrap_through_a_time_limit_and_not_through_a_termination(n_step):
     run = jaxrl.train(
-        OneState(), QUICK.replace(n_step=n_step), steps=16_000, seeds=1, sweep={"env.ends_at": [9, 1]}
+        OneState(),
+        QUICK.replace(n_step=n_step),
+        steps=16_000,
+        seeds=1,
+        sweep={"env.ends_at": [9, 1]},
     )
     values = [run.policy(point).q_values(0)[0] for point in (0, 1)]
     np.testing.assert_allclose(values, [10, 1], rtol=0.01)

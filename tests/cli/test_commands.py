@@ -12,6 +12,12 @@ from jaxrl.cli.commands import app
 from jaxrl.engine import programs
 
 TINY = "train cartpole-dqn --seeds 2 --set steps=2000 --set agent.hidden_sizes=[8]"
+# A process inherits a deaf ear for Ctrl-C where the tests run in the background.
+LAUNCHER = (
+    "import signal, jaxrl.cli\n"
+    "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    "jaxrl.cli.main()"
+)
 
 
 @pytest.fixture
@@ -29,13 +35,12 @@ def start(tmp_path):
         environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "JAX_NUM_CPU_DEVICES": "2"}
         environment.pop("JAX_COMPILATION_CACHE_DIR", None)
         return subprocess.Popen(
-            [sys.executable, "-m", "jaxrl.cli", *line.split()],
+            [sys.executable, "-c", LAUNCHER, *line.split()],
             cwd=tmp_path,
             env=environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     return start
@@ -69,7 +74,7 @@ def test_a_run_fails_only_if_every_member_diverged(jaxrl):
         ("train cartpole-dqn --set agent.gamma", "needs a key and a value"),
         ("train cartpole-dqn --seeds 0", "greater than or equal to 1"),
         ("train cartpole-dqn --set env.name=tests.probes:Throttle", "Agents that fit: random"),
-        ("train README.md", "is not valid TOML"),
+        ("train LICENSE", "is not valid TOML"),
         ("list dgn", "Did you mean 'dqn'?"),
     ],
 )

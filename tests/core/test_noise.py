@@ -24,7 +24,7 @@ KEY = jax.random.key(7)
     ],
 )
 def test_threefry_gives_the_known_answers(key, counter, expected):
-    assert threefry(tuple(np.uint32(key)), tuple(np.uint32(counter))) == expected
+    assert tuple(map(int, threefry(tuple(np.uint32(key)), tuple(np.uint32(counter))))) == expected
 
 
 @given(st.tuples(words, words), st.tuples(words, words))

@@ -11,7 +11,7 @@ from jaxrl.engine.devices import Layout
 from jaxrl.envs import CartPole
 
 BUDGET = Budget(100_000, 16)
-HOST = re.compile(r"callback|infeed|outfeed|stablehlo\.(send|recv)")
+HOST = re.compile(r"custom_call @\w*callback|stablehlo\.(infeed|outfeed|send|recv)")
 
 
 class Talkative(CartPole):
@@ -54,6 +54,8 @@ def test_the_replay_is_updated_in_place(width):
 def test_more_updates_make_no_larger_program():
     lowered = [
         program.lower(*arguments).as_text().count("\n")
-        for program, arguments in (training_program(CartPole(), DQN(updates=k), 1) for k in (1, 128))
+        for program, arguments in (
+            training_program(CartPole(), DQN(updates=k), 1) for k in (1, 128)
+        )
     ]
     assert lowered[1] < 1.1 * lowered[0]
