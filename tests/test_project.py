@@ -1,0 +1,43 @@
+"""The manual and the packaging stay in step with the code."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from jaxrl.report import reference
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def test_the_page_of_fields_is_current():
+    assert (ROOT / "docs/fields.md").read_text() == reference.markdown() + "\n", "run `make docs`"
+
+
+def test_links_lead_to_files():
+    links = [
+        (page, x) for page in PAGES for x in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
+    ]
+    assert links
+    assert [link for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_wheel_holds_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {".".join(x.parent.relative_to(ROOT).parts) for x in ROOT.glob("jaxrl/**/__init__.py")}
+    assert set(listed) == found | {"jaxrl.configs"}
+
+
+@pytest.mark.learning
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("jaxrl.use_all_cores", lambda: None)
+    exec("\n".join(examples(page)), {"__name__": __name__})
+    assert capsys.readouterr().out
