@@ -10,7 +10,7 @@ from flax import struct
 from jax import Array
 
 from jaxrl import rules
-from jaxrl.agents.n_step import Experience, fold
+from jaxrl.agents.n_step import Experience, Pending, fold
 from jaxrl.agents.networks import QNetwork
 from jaxrl.agents.policies import NetworkPolicy, count_actions
 from jaxrl.agents.replay import Replay
@@ -24,7 +24,7 @@ class DQNState(struct.PyTreeNode):
     target_params: Any
     optimizer_state: optax.OptState
     replay: Replay
-    pending: Transition  # the last n - 1 steps, which are not in the replay yet
+    pending: Pending  # the last n - 1 steps, which are not in the replay yet
     clock: Clock
     target_phase: Array  # steps since the target network last moved
 
@@ -105,7 +105,7 @@ class DQN(Agent):
     def init(self, key: Array, env: Env, budget: Budget) -> DQNState:
         network = QNetwork(env.observation_space, self.hidden_sizes, count_actions(env))
         params = network.init(key, Transition.blank(env).observation)
-        pending = Transition.blank(env, (self.n_step - 1, budget.num_envs))
+        pending = Pending.blank(Transition.blank(env, (self.n_step - 1, budget.num_envs)))
         collection = Transition.blank(env, (self.rollout_length, budget.num_envs))
         _, experiences = fold(pending, collection, self.gamma)
         return DQNState(
@@ -113,7 +113,7 @@ class DQN(Agent):
             params=params,
             target_params=params,
             optimizer_state=self._optimizer(self.learning_rate).init(params),
-            replay=Replay.empty(experiences, self.buffer_size, skip=pending.reward.size),
+            replay=Replay.empty(experiences, self.buffer_size, skip=pending.ended.size),
             pending=pending,
             clock=Clock.start(budget),
             target_phase=jnp.int32(0),

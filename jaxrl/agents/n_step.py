@@ -22,29 +22,48 @@ class Experience(NamedTuple):
     next_mask: Array | None
 
 
-def fold(
-    pending: Transition, transitions: Transition, gamma: ArrayLike
-) -> tuple[Transition, Experience]:
-    """Takes the `[n - 1, num_envs]` steps that await their future, and `[T, num_envs]` new ones.
+class Pending(NamedTuple):
+    """The experiences of the last n - 1 steps, oldest first, which await the steps after them."""
 
-    Returns the steps that are pending now, and `[T * num_envs]` experiences, oldest first.
+    experiences: Experience  # [n - 1, num_envs]
+    ended: Array  # whether each has reached the end of its episode
+
+    @classmethod
+    def blank(cls, transitions: Transition) -> "Pending":
+        """Placeholders, from `[n - 1, num_envs]` transitions. `fold` returns them first."""
+        return _begin(transitions, 0.0)
+
+
+def fold(pending: Pending, transitions: Transition, gamma: ArrayLike) -> tuple[Pending, Experience]:
+    """Takes `[T, num_envs]` new steps.
+
+    Returns what is pending now, and `[T * num_envs]` finished experiences, oldest first.
     """
-    length, n = len(transitions.reward), len(pending.reward) + 1
-    stream = jax.tree.map(lambda *parts: jnp.concatenate(parts), pending, transitions)
 
-    def windows(steps: Array) -> Array:  # [n - 1 + T, num_envs] -> [n, T * num_envs]
-        shifted = jnp.stack([steps[start : start + length] for start in range(n)])
-        return shifted.reshape(n, -1, *steps.shape[2:])
+    def add(pending: Pending, step: Pending) -> tuple[Pending, Experience]:
+        longer = jax.vmap(jax.vmap(_extend), in_axes=(0, None))(pending, step)
+        queue = jax.tree.map(lambda old, new: jnp.concatenate([old, new[None]]), longer, step)
+        return jax.tree.map(lambda x: x[1:], queue), jax.tree.map(lambda x: x[0], queue.experiences)
 
-    def fold_window(window: Transition) -> Experience:
-        reward, discount, last = rules.n_step_return(
-            window.reward, window.discount * gamma, window.ended
-        )
-        following = jax.tree.map(
-            lambda steps: jax.lax.select_n(last, *steps),
-            (window.next_observation, window.next_mask),
-        )
-        return Experience(window.observation[0], window.action[0], reward, discount, *following)
+    pending, experiences = jax.lax.scan(add, pending, _begin(transitions, gamma))
+    return pending, jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), experiences)
 
-    experiences = jax.vmap(fold_window, in_axes=1)(jax.tree.map(windows, stream))
-    return jax.tree.map(lambda steps: steps[length:], stream), experiences
+
+def _begin(step: Transition, gamma: ArrayLike) -> Pending:
+    discount, following = (
+        jnp.float32(step.discount * gamma),
+        (step.next_observation, step.next_mask),
+    )
+    return Pending(
+        Experience(step.observation, step.action, step.reward, discount, *following), step.ended
+    )
+
+
+def _extend(pending: Pending, step: Pending) -> Pending:
+    pair, ended = jax.tree.map(lambda *both: jnp.stack(both), pending, step)
+    reward, discount, last = rules.n_step_return(pair.reward, pair.discount, ended)
+    following = jax.tree.map(
+        lambda both: jax.lax.select_n(last, *both), (pair.next_observation, pair.next_mask)
+    )
+    experience = Experience(pair.observation[0], pair.action[0], reward, discount, *following)
+    return Pending(experience, ended[0] | ended[1])

@@ -68,12 +68,14 @@ class Layout:
         return NamedSharding(Mesh(np.array(self.devices), ("members",)), _MEMBERS)
 
     def spread(
-        self, function: Callable[..., Any], donate: tuple[int, ...] = (), hot: bool = True
+        self,
+        function: Callable[..., Any],
+        cpu_options: dict[str, Any],
+        donate: tuple[int, ...] = (),
     ) -> Any:
         """Makes a jitted `function(shared, *arguments)` for one member work on a cohort.
 
         `shared` is the same for all. The other arguments and the results gain a leading axis.
-        A function that is not `hot` runs too briefly to repay optimising it.
         """
 
         def on_device(shared: Any, arguments: Any) -> Any:
@@ -90,15 +92,11 @@ class Layout:
             out_specs=_MEMBERS,
             check_vma=False,  # members never communicate
         )
-        # XLA prefers 256-bit vectors even where the CPU has 512, at half the speed for our noise.
-        options = (
-            {"xla_cpu_prefer_vector_width": 512} if hot else {"xla_backend_optimization_level": 0}
-        )
         return jax.jit(
             lambda shared, *arguments: sharded(shared, arguments),
             donate_argnums=donate,
             out_shardings=self.sharding,
-            compiler_options=options if self.devices[0].platform == "cpu" else None,
+            compiler_options=cpu_options if self.devices[0].platform == "cpu" else None,
         )
 
 

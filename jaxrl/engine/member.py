@@ -167,4 +167,4 @@ def _rollout(
 
 def _all_finite(tree: Any) -> Array:
     floats = [x for x in jax.tree.leaves(tree) if jnp.issubdtype(jnp.result_type(x), jnp.floating)]
-    return jnp.all(jnp.array([jnp.all(jnp.isfinite(x)) for x in floats]))
+    return jnp.all(jnp.isfinite(jnp.concatenate([jnp.ravel(x) for x in floats])))

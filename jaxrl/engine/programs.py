@@ -10,11 +10,18 @@ from jax import Array
 from jaxrl.core import Agent, Budget, Env, Metrics, Policy
 from jaxrl.engine import member as members
 from jaxrl.engine.devices import Layout
-from jaxrl.engine.evaluation import evaluate
+from jaxrl.engine.evaluation import EPISODES_AT_ONCE, evaluate
 from jaxrl.engine.member import Member
 from jaxrl.engine.streams import member_key
 
 STRETCHES = 64  # in one chunk; those of no rollouts cost next to nothing
+
+# Options for a CPU. XLA prefers 256-bit vectors even where there are 512, at half the speed.
+_HOT = {"xla_cpu_prefer_vector_width": 512}
+# Some programs run too briefly to repay optimising them.
+_BRIEF = {"xla_backend_optimization_level": 0}
+if jax.__version_info__ < (0, 11):
+    _BRIEF["xla_cpu_use_fusion_emitters"] = False  # its older code generator is twice as quick
 
 
 class Programs(NamedTuple):
@@ -38,8 +45,11 @@ def build(layout: Layout, budget: Budget, episodes: int) -> Programs:
         env, policy = env.draw(member.streams.problem), agent.policy(member.agent_state)
         return policy, evaluate(env, policy, member.streams.evaluation, episodes, gamma)
 
+    brief = layout.width * episodes <= EPISODES_AT_ONCE
     return Programs(
-        layout.spread(init, hot=False), layout.spread(advance, donate=(3,)), layout.spread(grade)
+        layout.spread(init, _BRIEF),
+        layout.spread(advance, _HOT, donate=(3,)),
+        layout.spread(grade, _BRIEF if brief else _HOT),
     )
 
 
