@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         Discrete,
         Env,
         FieldError,
+        FiniteModel,
         InputError,
         Outcome,
         Policy,
@@ -28,9 +29,10 @@ if TYPE_CHECKING:
         train_member,
         use_all_cores,
     )
+    from jaxrl.planning import Solution, evaluate_policy, model_of, solve
     from jaxrl.report.progress import ProgressDisplay
     from jaxrl.runs.run import Run
-    from jaxrl.runs.training import train
+    from jaxrl.runs.training import fit, train
 
 __all__ = [
     "Agent",
@@ -40,28 +42,41 @@ __all__ = [
     "Discrete",
     "Env",
     "FieldError",
+    "FiniteModel",
     "InputError",
     "Member",
     "Outcome",
     "Policy",
     "ProgressDisplay",
     "Run",
+    "Solution",
     "Transition",
     "agents",
     "envs",
     "evaluate",
+    "evaluate_policy",
     "field",
+    "fit",
     "init_member",
     "member_key",
+    "model_of",
     "noise",
     "rules",
+    "solve",
     "train",
     "train_member",
     "use_all_cores",
 ]
 
 _PACKAGES = ("agents", "envs", "rules")
-_MODULES = ("core", "engine", "runs.run", "runs.training", "report.progress")  # lowest first
+_MODULES = (
+    "core",
+    "planning",
+    "engine",
+    "runs.run",
+    "runs.training",
+    "report.progress",
+)  # lowest first
 
 
 def __getattr__(name: str) -> Any:

@@ -10,12 +10,13 @@ from flax import struct
 from jax import Array
 
 from jaxrl import rules
+from jaxrl.agents.exploration import Explorer
 from jaxrl.agents.n_step import Experience, Pending, fold
 from jaxrl.agents.networks import QNetwork
 from jaxrl.agents.policies import NetworkPolicy, count_actions
 from jaxrl.agents.replay import Replay
-from jaxrl.core import Agent, Budget, Clock, Env, FieldError, Metrics, Transition, field, schedules
-from jaxrl.core.noise import Bits, Uniform
+from jaxrl.core import Budget, Clock, Env, FieldError, Metrics, Transition, field, schedules
+from jaxrl.core.noise import Bits, sample
 
 
 class DQNState(struct.PyTreeNode):
@@ -29,7 +30,7 @@ class DQNState(struct.PyTreeNode):
     target_phase: Array  # steps since the target network last moved
 
 
-class DQN(Agent):
+class DQN(Explorer):
     """Fits a Q-network to replayed experience, with targets from a slower copy of itself."""
 
     gamma: float = field(0.99, ge=0, le=1, help="Discount for each step.")
@@ -60,11 +61,8 @@ class DQN(Agent):
         0.02, gt=0, le=1, help="Share of the way that it then moves: 1 is a hard copy, less Polyak."
     )
 
-    epsilon: float = field(0.03, ge=0, le=1, help="Chance of a random action, after its decay.")
-    epsilon_start: float = field(1.0, ge=0, le=1, help="Chance of a random action at the start.")
-    epsilon_decay: float = field(
-        0.2, ge=0, le=1, help="Share of the steps over which epsilon decays, linearly."
-    )
+    epsilon: float = 0.03
+    epsilon_decay: float = 0.2
 
     default_num_envs = 16
 
@@ -96,9 +94,6 @@ class DQN(Agent):
                 "or lower agent.learning_starts and agent.batch_size.",
             )
 
-    def act_noise(self, env: Env) -> Uniform:
-        return Uniform()
-
     def learn_noise(self, env: Env, num_envs: int) -> Bits:
         return Bits((self.updates, 2, self.batch_size))
 
@@ -122,11 +117,8 @@ class DQN(Agent):
     def act(
         self, state: DQNState, memory: Any, observation: Array, mask: Array | None, noise: Array
     ) -> tuple[Any, Array]:
-        epsilon = schedules.linear(
-            self.epsilon_start, self.epsilon, self.epsilon_decay, state.clock.progress
-        )
-        q: Any = state.network.apply(state.params, observation)
-        return memory, rules.sample(rules.epsilon_greedy(q, mask, epsilon), noise)
+        q = self.policy(state).q_values(observation)
+        return memory, sample(self.explore(q, mask, state.clock), noise)
 
     def learn(
         self, state: DQNState, memory: Any, transitions: Transition, noise: Array
@@ -166,18 +158,18 @@ class DQN(Agent):
         return NetworkPolicy(state.network, state.params, jnp.float32(self.reward_scale))
 
     def _loss(self, params: Any, state: DQNState, batch: Experience) -> Array:
-        def error(sample: Experience) -> Array:
+        def error(item: Experience) -> Array:
             q: Any = state.network.apply
-            reward = self.reward_scale * sample.reward
-            next_q = q(state.target_params, sample.next_observation)
+            reward = self.reward_scale * item.reward
+            next_q = q(state.target_params, item.next_observation)
             if self.double:
-                selector_q = q(params, sample.next_observation)
+                selector_q = q(params, item.next_observation)
                 target = rules.double_q_target(
-                    reward, sample.discount, next_q, selector_q, sample.next_mask
+                    reward, item.discount, next_q, selector_q, item.next_mask
                 )
             else:
-                target = rules.q_target(reward, sample.discount, next_q, sample.next_mask)
-            return target - rules.pick(q(params, sample.observation), sample.action)
+                target = rules.q_target(reward, item.discount, next_q, item.next_mask)
+            return target - rules.pick(q(params, item.observation), item.action)
 
         return jnp.mean(optax.huber_loss(jax.vmap(error)(batch), delta=self.huber_delta))
 

@@ -2,13 +2,14 @@
 
 from typing import Any
 
+import jax.numpy as jnp
 from flax import linen as nn
 from flax import struct
 from jax import Array
 
 from jaxrl import rules
 from jaxrl.core import Discrete, Env, InputError, Policy
-from jaxrl.core.noise import Uniform, draw
+from jaxrl.core.noise import Uniform, draw, sample
 
 
 class GreedyPolicy(Policy):
@@ -22,7 +23,7 @@ class GreedyPolicy(Policy):
         return rules.greedy(self.q_values(observation), mask)
 
     def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
-        return rules.sample(self.probabilities(observation, mask), draw(Uniform(), key))
+        return sample(self.probabilities(observation, mask), draw(Uniform(), key))
 
 
 class NetworkPolicy(GreedyPolicy):
@@ -35,6 +36,24 @@ class NetworkPolicy(GreedyPolicy):
     def q_values(self, observation: Array) -> Array:
         values: Any = self.network.apply(self.params, observation)
         return values / self.reward_scale
+
+
+class TablePolicy(GreedyPolicy):
+    """Values from a table."""
+
+    values: Array  # [states, actions]
+
+    def q_values(self, observation: Array) -> Array:
+        return row(self.values, observation)
+
+
+def row(table: Array, observation: Array) -> Array:
+    """`table[observation]`, without the checks that would keep XLA from vectorising it."""
+    return (
+        jnp.asarray(table)
+        .at[observation]
+        .get(mode="promise_in_bounds", wrap_negative_indices=False)
+    )
 
 
 def count_actions(env: Env) -> int:

@@ -7,8 +7,19 @@ from flax import struct
 from jax import Array
 
 from jaxrl import rules
-from jaxrl.core import Agent, Box, Budget, Env, InputError, Metrics, Policy, Space, Transition
-from jaxrl.core.noise import Uniform, draw
+from jaxrl.core import (
+    Agent,
+    Box,
+    Budget,
+    Discrete,
+    Env,
+    InputError,
+    Metrics,
+    Policy,
+    Space,
+    Transition,
+)
+from jaxrl.core.noise import Uniform, draw, sample
 
 
 class RandomPolicy(Policy):
@@ -19,6 +30,11 @@ class RandomPolicy(Policy):
     def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
         return self.choose(mask, draw(Uniform(self.space.shape), key))
 
+    def probabilities(self, observation: Array, mask: Array | None = None) -> Array:
+        """For discrete actions."""
+        assert isinstance(self.space, Discrete)
+        return rules.uniform(self.space.n, mask)
+
     def choose(self, mask: Array | None, noise: Array) -> Array:
         """The action for uniform draws of the action's shape."""
         if isinstance(self.space, Box):
@@ -26,7 +42,7 @@ class RandomPolicy(Policy):
             return (low + noise * (high - low)).astype(self.space.dtype)
         if mask is None:
             return (noise * self.space.n).astype(jnp.int32)
-        return rules.sample(rules.uniform(self.space.n, mask), noise)
+        return sample(rules.uniform(self.space.n, mask), noise)
 
 
 class Random(Agent):

@@ -4,6 +4,7 @@ import contextlib
 import json
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -61,6 +62,55 @@ def train(
             _console().print(render_summary(summary))
         if all(point["mean"] is None for point in summary["points"]):
             typer.echo("error: every member diverged.", err=True)
+            raise typer.Exit(FAILED)
+
+
+@app.command()
+def solve(
+    problem: Annotated[str, typer.Argument(metavar="ENV|MAP.txt|TABLE.csv", help="What to solve.")],
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="env.KEY=VALUE", help="Change a field, as in env.slip=0.2."),
+    ] = None,
+    gamma: Annotated[float, typer.Option(metavar="G", help="Discount, from 0 to 1.")] = 0.99,
+    horizon: Annotated[
+        int | None, typer.Option(metavar="H", help="Count this many steps, not all.")
+    ] = None,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="value-iteration or policy-iteration.")
+    ] = "value-iteration",
+    max_iterations: Annotated[
+        int, typer.Option(metavar="N", help="Give up after this many.")
+    ] = 100_000,
+    picture: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also draw it, as .png, .svg or .pdf.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the optimal values and policy of a finite environment, exactly."""
+    with _exit_codes():
+        from jaxrl import planning
+        from jaxrl.cli import arguments, runtime
+        from jaxrl.report import pictures, solution
+        from jaxrl.runs.config import read_env
+
+        runtime.configure()
+        solver = planning.Solver(
+            gamma=gamma, horizon=horizon, method=method, max_iterations=max_iterations
+        )
+        if picture:
+            pictures.check_path(picture)
+        with contextlib.redirect_stdout(sys.stderr):
+            env = read_env(problem, arguments.assignments(assignments or []))
+            solved = planning.solve(env, **solver.as_dict())
+        if as_json:
+            solution.write_json(env, solved, sys.stdout)
+        else:
+            _console().print(solution.render_solution(env, solved, solver), soft_wrap=True)
+        if picture:
+            pictures.save_solution(env, solved, picture)
+        if not solved.converged:
+            typer.echo(f"error: {solution.why_not_converged(solved)}", err=True)
             raise typer.Exit(FAILED)
 
 

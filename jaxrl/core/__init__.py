@@ -5,6 +5,7 @@ from jaxrl.core.agent import Agent, Metrics, Policy, Transition
 from jaxrl.core.env import Env, Outcome, Score
 from jaxrl.core.errors import FieldError, InputError
 from jaxrl.core.fields import Fields, field
+from jaxrl.core.model import FiniteModel
 from jaxrl.core.schedules import Budget, Clock
 from jaxrl.core.spaces import Box, Discrete, Space
 
@@ -17,6 +18,7 @@ __all__ = [
     "Env",
     "FieldError",
     "Fields",
+    "FiniteModel",
     "InputError",
     "Metrics",
     "Outcome",

@@ -9,6 +9,7 @@ from flax import struct
 from jax import Array
 
 from jaxrl.core.env import Env
+from jaxrl.core.errors import InputError
 from jaxrl.core.fields import Fields
 from jaxrl.core.noise import Key, draw
 from jaxrl.core.schedules import Budget
@@ -57,8 +58,8 @@ class Transition(NamedTuple):
 class Policy(struct.PyTreeNode):
     """What is evaluated and kept of a trained agent: small, greedy, and a pytree.
 
-    Where it can, a policy also has `probabilities(observation, mask)` and
-    `q_values(observation)`, the latter in the environment's own reward units.
+    Where it can, a policy also has `probabilities(observation, mask)`, which exact grading needs,
+    and `q_values(observation)` or `state_values(observation)` in the environment's reward units.
     """
 
     def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
@@ -122,3 +123,12 @@ class Agent(Fields, abc.ABC):
 
     def check_budget(self, budget: Budget) -> None:
         """Raises `InputError` if this agent cannot learn within `budget`."""
+
+    def fit(self, state: Any, data: Transition, noise: Any) -> tuple[Any, Metrics]:
+        """One iteration of learning from fixed `[samples]` transitions, for `jaxrl.fit`."""
+        raise NotImplementedError
+
+    def check_fit(self) -> None:
+        """Raises `InputError` if this agent cannot learn from fixed data."""
+        if type(self).fit is Agent.fit:
+            raise InputError(f"{type(self).__name__} cannot learn from fixed data. TD can.")

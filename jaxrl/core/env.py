@@ -4,10 +4,12 @@ import abc
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, Self
 
+import jax
 from jax import Array
 from jax.typing import ArrayLike
 
 from jaxrl.core.fields import INT32_MAX, Fields, field
+from jaxrl.core.model import FiniteModel
 from jaxrl.core.noise import Key
 from jaxrl.core.spaces import Space
 
@@ -20,7 +22,7 @@ class Outcome(NamedTuple):
     reward: ArrayLike
     terminated: ArrayLike
     truncated: ArrayLike = False  # for a cut-off of its own: the engine counts the time limit
-    metrics: Mapping[str, ArrayLike] | None = None  # scalars; curves show their mean for a step
+    metrics: Mapping[str, ArrayLike] | None = None  # scalars, for the curves
 
 
 class Env(Fields, abc.ABC):
@@ -75,6 +77,22 @@ class Env(Fields, abc.ABC):
     def draw(self, key: Array) -> Self:
         """The problem that one member faces throughout, where that is itself random."""
         return self
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether `draw` gives each member a problem of its own."""
+        return (
+            jax.eval_shape(lambda: None if self.draw(jax.random.key(0)) is self else 0) is not None
+        )
+
+    def model(self) -> FiniteModel | None:
+        """The exact model, as a JAX function of the fields. With one, grading is exact."""
+        return None
+
+    @property
+    def binary_rewards(self) -> bool:
+        """Whether every reward is 0 or 1."""
+        return False
 
     @property
     def step_limit(self) -> int | None:

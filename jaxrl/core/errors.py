@@ -19,6 +19,15 @@ class FieldError(InputError):
         return f"{self.key}: {self.problem}"
 
 
+class IdleError(FieldError):
+    """A key was given a value that has no effect, because of the value of `switch`."""
+
+    def __init__(self, key: str, switch: str, value: object) -> None:
+        problem = f"has no effect with {switch} = {value!r}. Remove it, or change {switch}."
+        super().__init__(key, problem)
+        self.switch, self.args = switch, (key, switch, value)
+
+
 def suggest(name: object, choices: Iterable[str]) -> str:
     """A sentence that offers the choice nearest to `name`, or all of them if none is near."""
     choices = list(choices)

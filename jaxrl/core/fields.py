@@ -4,14 +4,15 @@ import dataclasses
 import functools
 import types
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, dataclass_transform
 
 import jax
 import numpy as np
 import pydantic
 
-from jaxrl.core.errors import FieldError, suggest
+from jaxrl.core.errors import FieldError, IdleError, InputError, suggest
 
 REQUIRED: Any = dataclasses.MISSING
 INT32_MAX = 2**31 - 1
@@ -20,18 +21,26 @@ _COMPARISONS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 
 
 def field(
-    default: Any = REQUIRED, *, help: str, static: bool | None = None, **bounds: float
+    default: Any = REQUIRED,
+    *,
+    help: str | None = None,
+    static: bool | None = None,
+    read: Callable[[Any, Path], Any] | None = None,
+    **bounds: float,
 ) -> Any:
-    """Declares a field.
+    """Declares a field. What a subclass leaves out of an inherited one stays as it was.
 
     Args:
       default: its value when none is given.
       help: one line for `jaxrl list` and the reference.
       static: whether a change needs another compiled program. By default floats and tuples of
         floats are pytree leaves, and everything else is static.
+      read: for a field that may name a file. It takes what was given and the folder that a path
+        is relative to, and returns the content, or raises `InputError`. Content passes through.
       **bounds: any of `gt`, `ge`, `lt` and `le`. For a tuple they hold for each element.
     """
-    metadata = {"help": help, "static": static, "bounds": bounds}
+    given = {"help": help, "static": static, "read": read, "bounds": bounds or None}
+    metadata = {name: value for name, value in given.items() if value is not None}
     return dataclasses.field(default=default, metadata=metadata)
 
 
@@ -44,6 +53,7 @@ class Declaration:
     default: Any
     help: str
     static: bool
+    read: Callable[[Any, Path], Any] | None
     bounds: Mapping[str, float]
 
     @property
@@ -58,7 +68,7 @@ class Declaration:
         limits = [f"{_COMPARISONS[kind]} {bound}" for kind, bound in self.bounds.items()]
         return ", ".join(self.choices or limits)
 
-    def validate(self, value: Any) -> Any:
+    def validate(self, value: Any, folder: Path = Path()) -> Any:
         """Returns `value` as the declared type, or raises `FieldError`. Tracers pass unchecked."""
         if value is REQUIRED:
             raise FieldError(self.name, f"is required. {self.help}")
@@ -66,6 +76,11 @@ class Declaration:
             if self.static:
                 raise FieldError(self.name, "is static, so it cannot be traced by jit or vmap.")
             return value
+        if self.read:
+            try:
+                return self.read(value, folder)
+            except InputError as error:
+                raise FieldError(self.name, str(error)) from None
         if isinstance(value, jax.Array | np.ndarray | np.generic):
             value = value.tolist()
         if isinstance(value, bool) and not {bool, Any} & set(_parts(self.type)):
@@ -87,7 +102,9 @@ class Declaration:
 
     @functools.cached_property
     def _adapter(self) -> pydantic.TypeAdapter[Any]:
-        config = pydantic.ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
+        config = pydantic.ConfigDict(
+            allow_inf_nan=False, coerce_numbers_to_str=True, arbitrary_types_allowed=True
+        )
         return pydantic.TypeAdapter(_bounded(self.type, self.bounds), config=config)
 
 
@@ -114,6 +131,16 @@ class Fields:
     def validate(self) -> None:
         """Override to check fields against each other; raise `FieldError` on a conflict."""
 
+    def idle(self) -> dict[str, str]:
+        """Override to name the fields that have no effect, each with the field that decides so."""
+        return {}
+
+    def changed(self) -> list[str]:
+        """The fields that are known not to have their defaults."""
+        values = {name: x for name, x in self.as_dict().items() if not _is_traced(x)}
+        declared = declarations(type(self))
+        return [name for name, x in values.items() if not np.array_equal(x, declared[name].default)]
+
     def as_dict(self) -> dict[str, Any]:
         """Every field by name."""
         return {name: getattr(self, name) for name in declarations(type(self))}
@@ -123,11 +150,17 @@ class Fields:
         return type(self)(**self.as_dict() | changes)
 
 
-def declarations(cls: type) -> dict[str, Declaration]:
-    """The fields of a `Fields` subclass.
+def check_used(settings: Sequence[Fields]) -> None:
+    """Refuses a field that was given a value and has no effect in any of these settings."""
+    used = {name for each in settings for name in each.as_dict().keys() - each.idle().keys()}
+    for each in settings:
+        for name in each.idle().keys() - used:
+            if name in each.changed():
+                raise IdleError(name, each.idle()[name], getattr(each, each.idle()[name]))
 
-    A subclass that only gives an inherited field another default keeps its help and bounds.
-    """
+
+def declarations(cls: type) -> dict[str, Declaration]:
+    """The fields of a `Fields` subclass."""
     return _declarations(cls)
 
 
@@ -136,7 +169,7 @@ def _declarations(cls: type) -> dict[str, Declaration]:
     hints = typing.get_type_hints(cls)
     declared = {}
     for name in (entry.name for entry in dataclasses.fields(cls)):
-        metadata: dict[str, Any] = {"help": "", "static": None, "bounds": {}}
+        metadata: dict[str, Any] = {"help": "", "static": None, "read": None, "bounds": {}}
         for base in reversed(cls.__mro__):
             if inherited := vars(base).get("__dataclass_fields__", {}).get(name):
                 metadata |= inherited.metadata

@@ -15,6 +15,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxrl.core import short
 from jaxrl.core.count import Count
 from jaxrl.core.threefry import threefry
 
@@ -97,6 +98,14 @@ def below(bits: Array, high: ArrayLike) -> Array:
     low = bits[0] * high
     carry = low + _multiply_high(bits[1], high) < low
     return (_multiply_high(bits[0], high) + carry).astype(jnp.int32)
+
+
+def sample(probabilities: Array, uniform: Array) -> Array:
+    """The index that a draw from [0, 1) selects; never one of probability 0."""
+    bounds = short.running_total(probabilities)
+    if len(bounds) == 1:
+        return jnp.int32(0)
+    return jnp.int32(short.total(bounds[:-1] <= uniform * bounds[-1]))
 
 
 def draw(declared: Any, key: Array, time: Count | None = None, batch: tuple[int, ...] = ()) -> Any:

@@ -7,11 +7,28 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrl.core import Env, Metrics, Policy, noise
+from jaxrl.core import Env, Fields, Metrics, Policy, Score, field, noise
 from jaxrl.core.count import Count
 from jaxrl.engine import instance
 
 EPISODES_AT_ONCE = 128
+
+
+class Evaluation(Fields):
+    """How each member's final greedy policy is graded."""
+
+    episodes: int = field(
+        100, ge=1, le=1_000_000, help="Fresh episodes for each member, if there is no model."
+    )
+    gamma: float | None = field(
+        None, ge=0, le=1, help="Discount for grading. By default the largest agent.gamma."
+    )
+    rank_by: Score | None = field(None, help="The score. By default the environment's own.")
+    every: int | None = field(
+        None,
+        ge=0,
+        help="Also grade at every nth point of the curves; 0 never. By default with a model.",
+    )
 
 
 def evaluate(

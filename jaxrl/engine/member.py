@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrl.core import Agent, Budget, Env, Metrics, noise
+from jaxrl.core import Agent, Budget, Env, Metrics, Transition, noise
 from jaxrl.core.count import Count
-from jaxrl.engine import instance
+from jaxrl.engine import fitting, instance
 from jaxrl.engine.instance import Instance
 from jaxrl.engine.streams import Streams
 from jaxrl.engine.tally import Tally
@@ -51,15 +51,26 @@ def init(env: Env, agent: Agent, key: Array, budget: Budget) -> Member:
 
 
 def advance(
-    env: Env, agent: Agent, member: Member, stretches: Array, width: int = 1
+    env: Env,
+    agent: Agent,
+    member: Member,
+    stretches: Array,
+    width: int = 1,
+    data: Transition | None = None,
 ) -> tuple[Member, Tally]:
     """Trains for `stretches[i]` rollouts in turn, and returns a tally for each stretch.
 
     `width` is how many members the caller runs under `vmap`. It changes only the speed.
+    With `data`, the stretches count iterations of learning from it.
     """
     env = env.draw(member.streams.problem)
-    member, tally = jax.lax.scan(functools.partial(_stretch, env, agent, width), member, stretches)
-    finite = _all_finite((agent.policy(member.agent_state), tally["reward"]))
+    if data is None:
+        stretch = functools.partial(_stretch, env, agent, width)
+    else:
+        stretch = functools.partial(fitting.stretch, env, agent, data)
+    member, tally = jax.lax.scan(stretch, member, stretches)
+    rewards = tally["reward"] if data is None else 0.0
+    finite = _all_finite((agent.policy(member.agent_state), rewards))
     return member._replace(diverged=member.diverged | ~finite), tally
 
 

@@ -14,7 +14,7 @@ class Progress(NamedTuple):
     steps: int
     total_steps: int
     steps_per_second: float
-    metric: str  # "return", or "reward" where there are no episodes
+    metric: str  # "return"; "reward" where there are no episodes; the agent's own with fixed data
     value: float  # its latest mean over the cohort; NaN if no episode ended
 
 

@@ -70,11 +70,16 @@ class UnfitError(InputError):
     """The agent cannot work in the environment."""
 
 
-def check(env: Env, agent: Agent, plan: Plan) -> None:
-    """Refuses, without compiling, a member that could not train."""
+def check(env: Env, agent: Agent, plan: Plan, fitting: bool = False) -> None:
+    """Refuses, without compiling, a member that could not train, or learn from fixed data."""
     try:
         agent.check_env(env)
+    except FieldError:
+        raise
     except InputError as error:
         names = type(agent).__name__, type(env).__name__
         raise UnfitError(f"{names[0]} does not fit {names[1]}: {error}") from None
-    agent.check_budget(plan.budget)
+    if fitting:
+        agent.check_fit()
+    else:
+        agent.check_budget(plan.budget)

@@ -1,96 +1,70 @@
 """The host loop: trains a population cohort by cohort, and each cohort chunk by chunk."""
 
 import itertools
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, get_args
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxrl.core import Agent, Env, Fields, Policy, Score, field
+from jaxrl.core import Agent, Env, Policy, Score, Transition
 from jaxrl.engine import programs
 from jaxrl.engine.devices import Layout
+from jaxrl.engine.evaluation import Evaluation
+from jaxrl.engine.examiner import Examiner
 from jaxrl.engine.meter import Meter
+from jaxrl.engine.pace import Pace
 from jaxrl.engine.plan import Plan
 from jaxrl.engine.tally import Tally
-
-# Long enough to hide the dispatch, short enough for progress and Ctrl-C. A chunk is a whole number
-# of stretches, so its length changes no result.
-CHUNK_SECONDS = 0.25
-
-
-class Evaluation(Fields):
-    """How each member's final greedy policy is graded."""
-
-    episodes: int = field(100, ge=1, le=1_000_000, help="Fresh episodes for each member.")
-    gamma: float | None = field(
-        None, ge=0, le=1, help="Discount for grading. By default the largest agent.gamma, or 0.99."
-    )
-    rank_by: Score | None = field(None, help="The score. By default the environment's own.")
-    every: int = field(
-        0, ge=0, help="Also grade at every this many points of the curves. 0 means never."
-    )
+from jaxrl.planning import Answers
 
 
 class Trained(NamedTuple):
     """What is kept of trained members. Every leaf has a leading member axis."""
 
     policies: Policy
-    results: dict[str, NDArray[Any]]  # each kind of score; NaN for a member that diverged
+    results: dict[str, NDArray[Any]]  # the scores, gaps and errors; NaN for a member that diverged
     curves: dict[str, NDArray[Any]]  # [members, curve_points]; NaN where nothing was measured
     diverged: NDArray[np.bool_]
 
 
 class Population:
-    """Points that share a program, each with the same seeds. Members go by point, then seed."""
+    """Points that share a program, each with the same seeds. Members go by point, then seed.
+
+    With `data` they learn from that, and the plan's rollouts are iterations.
+    """
 
     def __init__(
-        self, points: Sequence[tuple[Env, Agent]], plan: Plan, seed: int, seeds: int
+        self,
+        points: Sequence[tuple[Env, Agent]],
+        plan: Plan,
+        seed: int,
+        seeds: int,
+        data: Transition | None = None,
     ) -> None:
-        self.points, self.plan, self.seed, self.seeds = points, plan, seed, seeds
+        self.points, self.plan, self.seed, self.seeds, self.data = points, plan, seed, seeds, data
         self.size = len(points) * seeds
         self.layout = Layout.choose(self.size, programs.member_bytes(plan.budget, points[0]))
 
     def train(self, evaluation: Evaluation, meter: Meter) -> Trained:
         """Trains and grades every member. `evaluation.gamma` must be set."""
+        assert evaluation.gamma is not None
         with meter.phase("compile"):
             compiled = programs.compiled(
-                self.layout, self.plan.budget, evaluation.episodes, self.points[0]
+                self.layout, self.plan.budget, evaluation.episodes, self.points[0], self.data
             )
+        exact = isinstance(compiled.grade.out_info[1], Answers)
+        examiner = Examiner(self.points, evaluation.gamma) if exact else None
         stacked = jax.tree.map(lambda *leaves: programs.narrow(np.stack(leaves)), *self.points)
-        cohorts, pace = [], _Pace()
+        cohorts, pace = [], Pace()
         for first in range(0, self.size, self.layout.size):
             members = np.arange(first, min(first + self.layout.size, self.size))
             with meter.phase("train"):
-                cohort = _Cohort(self, compiled, stacked, members, meter)
+                cohort = _Cohort(self, compiled, stacked, members, meter, examiner)
                 cohorts.append(cohort.train(evaluation, pace))
             del cohort  # or its state would stay in memory beside the next one's
         return jax.tree.map(lambda *parts: np.concatenate(parts), *cohorts)
-
-
-class _Pace:
-    """Sizes each chunk by how long the one before it took."""
-
-    def __init__(self) -> None:
-        self._rollouts = 0.0
-
-    def chunks(self, stretches: Iterable[tuple[int, int]]) -> Iterator[NDArray[np.int32]]:
-        """Groups stretches into `[stretches, 2]` arrays, timing what the caller does with each."""
-        remaining = iter(stretches)
-        while True:
-            chunk, rollouts = [], 0
-            for stretch in itertools.islice(remaining, programs.STRETCHES):
-                chunk.append(stretch)
-                rollouts += stretch[1]
-                if rollouts >= self._rollouts:
-                    break
-            if not chunk:
-                return
-            started = time.perf_counter()
-            yield np.array(chunk, np.int32)
-            self._rollouts = rollouts * CHUNK_SECONDS / (time.perf_counter() - started)
 
 
 class _Cohort:
@@ -103,10 +77,10 @@ class _Cohort:
         stacked_points: tuple[Env, Agent],
         members: NDArray[Any],
         meter: Meter,
+        examiner: Examiner | None,
     ) -> None:
         self._plan, self._programs, self._meter = population.plan, compiled, meter
         self._count = len(members)
-        self._metric = "reward" if population.points[0][0].step_limit is None else "return"
         # Copies fill up a cohort that is not full; `_fetch` drops them.
         points, seeds = np.divmod(np.resize(members, population.layout.size), population.seeds)
         self._points, indices = jax.device_put(
@@ -116,28 +90,41 @@ class _Cohort:
         self._members = compiled.init(np.uint32(population.seed), *self._points, indices)
         _, tally = compiled.advance.out_info
         sums = np.zeros((self._count, self._plan.curve_points, len(tally.names)))
-        self._tally = Tally(sums, tally.names)
+        self._tally, self._data = Tally(sums, tally.names), population.data
+        self._metric = "reward" if population.points[0][0].step_limit is None else "return"
+        if self._data is not None:
+            self._metric = tally.names[0]
 
-    def train(self, evaluation: Evaluation, pace: _Pace) -> Trained:
-        points = self._plan.curve_points
-        every, grades = evaluation.every or points, {}
+        self._grader, self._default_every = None, 0
+        if examiner:
+            with meter.phase("evaluate"):
+                keys = self._members.streams.problem
+                self._grader = examiner.grader(points[: self._count], self._points[0], keys)
+            self._default_every = examiner.every(compiled.grade.out_info[1].probabilities.shape[1])
+
+    def train(self, evaluation: Evaluation, pace: Pace) -> Trained:
+        points, grades = self._plan.curve_points, {}
+        every = (self._default_every if evaluation.every is None else evaluation.every) or points
         for leg, stretches in itertools.groupby(self._plan.stretches(), lambda s: s[0] // every):
             for chunk in pace.chunks(stretches):
                 self._advance(*chunk.T)
             with self._meter.phase("evaluate"):
                 gamma = np.float32(evaluation.gamma)
-                policies, grade = self._fetch(
+                policies, said = self._fetch(
                     self._programs.grade(gamma, *self._points, self._members)
                 )
-            grades[min(points, (leg + 1) * every) - 1] = grade
+                results = self._grader(said) if self._grader else said
+            grades[min(points, (leg + 1) * every) - 1] = results
 
-        curves = self._tally.means()
-        for name in grade:
-            curves[f"evaluation_{name}"] = curve = np.full((self._count, points), np.nan)
+        curves = self._tally.curves()
+        for name in results:
+            curve = np.full((self._count, points), np.nan)
             curve[:, list(grades)] = np.transpose([graded[name] for graded in grades.values()])
-        training_reward = self._tally["reward"].sum(axis=1) / self._plan.budget.steps
-        results = grade | {"training_reward": training_reward}
-        diverged = self._fetch(self._members.diverged) | ~np.isfinite([*results.values()]).all(0)
+            curves[f"evaluation_{name}" if name in get_args(Score) else name] = curve
+        if self._data is None:
+            results["training_reward"] = self._tally["reward"].sum(axis=1) / self._plan.budget.steps
+        scores = [results[name] for name in get_args(Score) if name in results]
+        diverged = self._fetch(self._members.diverged) | ~np.isfinite(scores).all(axis=0)
         return Trained(
             policies,
             {name: np.where(diverged, np.nan, np.float64(x)) for name, x in results.items()},
@@ -148,7 +135,9 @@ class _Cohort:
     def _advance(self, points: NDArray[np.int32], stretches: NDArray[np.int32]) -> None:
         """Trains one chunk, and books each of its stretches to its point of the curves."""
         padded = np.pad(stretches, (0, programs.STRETCHES - len(stretches)))
-        self._members, tally = self._programs.advance(padded, *self._points, self._members)
+        self._members, tally = self._programs.advance(
+            (padded, self._data), *self._points, self._members
+        )
         sums = self._fetch(tally.sums)
         for index, point in enumerate(points):
             self._tally.sums[:, point] += sums[:, index]

@@ -7,12 +7,13 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxrl.core import Agent, Budget, Env, Metrics, Policy
+from jaxrl.core import Agent, Budget, Env, Policy, Transition
 from jaxrl.engine import member as members
 from jaxrl.engine.devices import Layout
 from jaxrl.engine.evaluation import EPISODES_AT_ONCE, evaluate
 from jaxrl.engine.member import Member
 from jaxrl.engine.streams import member_key
+from jaxrl.planning import Answers
 
 STRETCHES = 64  # in one chunk; those of no rollouts cost next to nothing
 
@@ -28,8 +29,8 @@ class Programs(NamedTuple):
     """Each takes a value that the cohort shares, then arguments with a leading member axis."""
 
     init: Any  # seed, envs, agents, seed indices -> members
-    advance: Any  # stretches, envs, agents, members (donated) -> members, tallies
-    grade: Any  # gamma, envs, agents, members -> policies, evaluations
+    advance: Any  # (stretches, data or None), envs, agents, members (donated) -> members, tallies
+    grade: Any  # gamma, envs, agents, members -> policies, and their answers or else their scores
 
 
 def build(layout: Layout, budget: Budget, episodes: int) -> Programs:
@@ -38,11 +39,14 @@ def build(layout: Layout, budget: Budget, episodes: int) -> Programs:
     def init(seed: Array, env: Env, agent: Agent, index: Array) -> Member:
         return members.init(env, agent, member_key(seed, index), budget)
 
-    def advance(stretches: Array, env: Env, agent: Agent, member: Member) -> Any:
-        return members.advance(env, agent, member, stretches, layout.width)
+    def advance(shared: Any, env: Env, agent: Agent, member: Member) -> Any:
+        stretches, data = shared
+        return members.advance(env, agent, member, stretches, layout.width, data)
 
-    def grade(gamma: Array, env: Env, agent: Agent, member: Member) -> tuple[Policy, Metrics]:
+    def grade(gamma: Array, env: Env, agent: Agent, member: Member) -> tuple[Policy, Any]:
         env, policy = env.draw(member.streams.problem), agent.policy(member.agent_state)
+        if Answers.available(policy) and (model := env.model()) is not None:
+            return policy, Answers.of(policy, model)
         return policy, evaluate(env, policy, member.streams.evaluation, episodes, gamma)
 
     brief = layout.width * episodes <= EPISODES_AT_ONCE
@@ -53,12 +57,14 @@ def build(layout: Layout, budget: Budget, episodes: int) -> Programs:
     )
 
 
-def compiled(layout: Layout, budget: Budget, episodes: int, point: tuple[Env, Agent]) -> Programs:
+def compiled(
+    layout: Layout, budget: Budget, episodes: int, point: tuple[Env, Agent], data: Transition | None
+) -> Programs:
     """The programs, compiled for every point with the static fields and shapes of this one."""
-    return _compiled(layout, budget, episodes, signature(point))
+    return _compiled(layout, budget, episodes, signature(point), signature(data))
 
 
-def signature(point: tuple[Env, Agent]) -> tuple[Any, tuple[jax.ShapeDtypeStruct, ...]]:
+def signature(point: Any) -> tuple[Any, tuple[jax.ShapeDtypeStruct, ...]]:
     """What points must have in common to share a program."""
     leaves, structure = jax.tree.flatten(point)
     return structure, tuple(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in map(narrow, leaves))
@@ -78,7 +84,7 @@ def member_bytes(budget: Budget, point: tuple[Env, Agent]) -> int:
 
 
 @functools.lru_cache(maxsize=32)
-def _compiled(layout: Layout, budget: Budget, episodes: int, signature: Any) -> Programs:
+def _compiled(layout: Layout, budget: Budget, episodes: int, signature: Any, data: Any) -> Programs:
     def stacked(like: Any) -> jax.ShapeDtypeStruct:
         shape = (layout.size, *like.shape)
         return jax.ShapeDtypeStruct(shape, like.dtype, sharding=layout.sharding)
@@ -87,8 +93,9 @@ def _compiled(layout: Layout, budget: Budget, episodes: int, signature: Any) -> 
     point = structure.unflatten(map(stacked, leaves))
     programs = build(layout, budget, episodes)
     init = programs.init.lower(np.uint32(0), *point, stacked(np.uint32(0))).compile()
+    shared = np.zeros(STRETCHES, np.int32), data[0].unflatten(data[1])
     return Programs(
         init,
-        programs.advance.lower(np.zeros(STRETCHES, np.int32), *point, init.out_info).compile(),
+        programs.advance.lower(shared, *point, init.out_info).compile(),
         programs.grade.lower(np.float32(0), *point, init.out_info).compile(),
     )

@@ -6,6 +6,7 @@ import numpy as np
 from jax import Array
 
 from jaxrl.core import Agent, Env, FieldError, Metrics
+from jaxrl.core.fields import check_used
 from jaxrl.engine import member as members
 from jaxrl.engine.member import Member
 from jaxrl.engine.plan import Duration, Plan, check
@@ -16,6 +17,7 @@ def init_member(
 ) -> Member:
     """An untrained member whose schedules span `steps`."""
     plan = Plan.of(agent, Duration(steps=steps, num_envs=num_envs))
+    check_used([agent])
     check(env, agent, plan)
     return members.init(env, agent, key, plan.budget)
 
@@ -47,4 +49,4 @@ def train_member(
     points, stretches = np.array(list(plan.stretches()), np.int32).T
     member, tallies = members.advance(env, agent, start, jnp.asarray(stretches))
     tally = jax.tree.map(lambda x: jax.ops.segment_sum(x, points, plan.curve_points), tallies)
-    return member, tally.means()
+    return member, tally.curves()

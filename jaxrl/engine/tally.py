@@ -33,5 +33,10 @@ class Tally(struct.PyTreeNode):
         count = self["episodes" if name in _OVER_EPISODES else "steps"]
         return self[name] / count.__array_namespace__().where(count > 0, count, np.nan)
 
-    def means(self) -> dict[str, Any]:
-        return {name: self.mean(name) for name in self.names if name not in ("steps", "episodes")}
+    def curves(self) -> dict[str, Any]:
+        """For tallies `[..., points]`. A name that begins `cumulative_` gets its running total."""
+        return {
+            name: self[name].cumsum(axis=-1) if name.startswith("cumulative_") else self.mean(name)
+            for name in self.names
+            if name not in ("steps", "episodes")
+        }

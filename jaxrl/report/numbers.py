@@ -19,4 +19,4 @@ def score(value: float | None) -> str:
 
 def setting(value: Any) -> str:
     """A field's value as one would write it in a config."""
-    return "unset" if value is None else json.dumps(value, default=repr, ensure_ascii=False)
+    return "unset" if value is None else json.dumps(value, default=str, ensure_ascii=False)

@@ -4,7 +4,6 @@
 """
 
 import inspect
-import re
 import typing
 from collections.abc import Iterable
 from typing import Any
@@ -18,13 +17,19 @@ from jaxrl.core import InputError
 from jaxrl.core.errors import suggest
 from jaxrl.core.fields import REQUIRED, Declaration, declarations
 from jaxrl.engine import Evaluation
+from jaxrl.planning import Solver
 from jaxrl.report import numbers
 from jaxrl.runs import registry
-from jaxrl.runs.experiment import Settings
+from jaxrl.runs.experiment import FitSettings, Settings
 
 _HEADINGS = ("field", "default", "values", "meaning")
 _STATIC = "* static: each value needs a compiled program of its own."
-_RUN_SETTINGS = {"settings": Settings, "evaluation": Evaluation}
+_RUN_SETTINGS = {
+    "settings": Settings,
+    "evaluation": Evaluation,
+    "solve": Solver,
+    "fit": FitSettings,
+}
 
 
 def render_index() -> Group:
@@ -103,10 +108,10 @@ def _rows(cls: type) -> list[tuple[str, str, str, str]]:
 
 
 def _values(field: Declaration) -> str:
-    if field.choices:
-        return field.range
+    if field.choices or field.read:
+        return field.range or "text"
     kind = str(field.type) if typing.get_args(field.type) else field.type.__name__
-    kind = re.sub(r"tuple\[(\w+), \.\.\.\]", r"list of \1", kind.removesuffix(" | None"))
+    kind = kind.removesuffix(" | None").replace("tuple[", "list of ").replace(", ...]", "")
     return f"{kind.replace('NoneType', 'none').replace('|', 'or')} {field.range}".strip()
 
 

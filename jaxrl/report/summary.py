@@ -1,5 +1,6 @@
 """A run's summary as a table for the terminal."""
 
+import statistics
 from typing import Any
 
 from rich import box
@@ -8,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from jaxrl.report import numbers
+from jaxrl.runs.run import DISTANCES
 
 
 def render_summary(summary: dict[str, Any]) -> Group:
@@ -42,6 +44,17 @@ def _row(point: dict[str, Any], score_name: str) -> dict[str, str]:
     if solved := point["solved"]:
         low, high = solved["interval"]
         row["solved"] = f"{solved['count']}/{seeds} ({low:.0%} to {high:.0%})"
+    for name in DISTANCES:
+        if point[name]:
+            row[name.replace("_", " ")] = _distance(point, name)
     if point["diverged"]:
         row["diverged"] = f"{point['diverged']}/{seeds}"
     return row
+
+
+def _distance(point: dict[str, Any], name: str) -> str:
+    """The mean over the seeds that did not diverge, or for how many of them it is not finite."""
+    values = [x for x, score in zip(point[name], point["scores"], strict=True) if score is not None]
+    if None in values:
+        return f"unbounded for {values.count(None)}"
+    return numbers.score(round(statistics.fmean(values), 12) if values else None)

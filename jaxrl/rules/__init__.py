@@ -1,16 +1,35 @@
 """Update targets and action selection, as pure functions for one sample. Callers add `vmap`."""
 
-from jaxrl.rules.selection import epsilon_greedy, greedy, sample, uniform
-from jaxrl.rules.targets import double_q_target, n_step_return, pick, q_target, td_target
+from jaxrl.rules.selection import (
+    best_value,
+    boltzmann,
+    epsilon_greedy,
+    greedy,
+    uniform,
+    upper_bounds,
+)
+from jaxrl.rules.targets import (
+    double_q_target,
+    expected_target,
+    lambda_returns,
+    n_step_return,
+    pick,
+    q_target,
+    td_target,
+)
 
 __all__ = [
+    "best_value",
+    "boltzmann",
     "double_q_target",
     "epsilon_greedy",
+    "expected_target",
     "greedy",
+    "lambda_returns",
     "n_step_return",
     "pick",
     "q_target",
-    "sample",
     "td_target",
     "uniform",
+    "upper_bounds",
 ]

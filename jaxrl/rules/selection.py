@@ -1,4 +1,4 @@
-"""Action probabilities from values, and an action from probabilities.
+"""Action probabilities from values. `jaxrl.noise.sample` draws an action from them.
 
 Values, probabilities and masks are `[actions]`. A mask of None means that every action is legal.
 """
@@ -8,6 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxrl.core import short
+
 
 def legal_values(q: Array, mask: Array | None) -> Array:
     """The values, with minus infinity for illegal actions."""
@@ -15,15 +17,19 @@ def legal_values(q: Array, mask: Array | None) -> Array:
     return q if mask is None else jnp.where(mask, q, -jnp.inf)
 
 
+def best_value(q: Array, mask: Array | None) -> Array:
+    """The highest value of a legal action."""
+    return short.largest(legal_values(q, mask))
+
+
 def uniform(actions: int, mask: Array | None) -> Array:
     """An equal chance for each legal action."""
-    return jnp.full(actions, 1 / actions) if mask is None else mask / jnp.sum(mask)
+    return jnp.full(actions, 1 / actions) if mask is None else mask / short.total(mask)
 
 
 def greedy(q: Array, mask: Array | None) -> Array:
     """An equal chance for each legal action of the highest value."""
-    q = legal_values(q, mask)
-    return uniform(len(q), q == jnp.max(q))
+    return uniform(len(q), legal_values(q, mask) == best_value(q, mask))
 
 
 def epsilon_greedy(q: Array, mask: Array | None, epsilon: ArrayLike) -> Array:
@@ -31,8 +37,15 @@ def epsilon_greedy(q: Array, mask: Array | None, epsilon: ArrayLike) -> Array:
     return epsilon * uniform(len(q), mask) + (1 - epsilon) * greedy(q, mask)
 
 
-def sample(probabilities: Array, noise: Array) -> Array:
-    """The action that a uniform draw from [0, 1) selects; never one of probability 0."""
-    # A parallel cumsum may round a sum upwards where it adds 0, hence the `where`.
-    cumulative = jnp.where(probabilities > 0, jnp.cumsum(probabilities), 0.0)
-    return jnp.argmax(cumulative > noise * jnp.max(cumulative)).astype(jnp.int32)
+def boltzmann(q: Array, mask: Array | None, temperature: ArrayLike) -> Array:
+    """Chances in proportion to exp(Q / temperature); greedy at a temperature of 0."""
+    shortfall = legal_values(q, mask) - best_value(q, mask)
+    weights = jnp.where(shortfall == 0, 1.0, jnp.exp(shortfall / temperature))
+    return weights / short.total(weights)
+
+
+def upper_bounds(means: Array, visits: Array, confidence: ArrayLike) -> Array:
+    """UCB's scores, mean + confidence * sqrt(ln t / visits); infinite for an untried arm."""
+    visits = jnp.float32(visits)
+    bonus = jnp.sqrt(jnp.log(short.total(visits)) / visits)
+    return jnp.where(visits > 0, means + confidence * bonus, jnp.inf)

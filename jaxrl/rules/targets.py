@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrl.rules.selection import legal_values
+from jaxrl.core import short
+from jaxrl.rules.selection import best_value, legal_values
 
 
 def td_target(reward: ArrayLike, discount: ArrayLike, next_value: ArrayLike) -> Array:
@@ -22,7 +23,7 @@ def q_target(
     reward: ArrayLike, discount: ArrayLike, next_q: Array, next_mask: Array | None = None
 ) -> Array:
     """r + discount * max_a Q(s', a) over the legal actions. `next_q` is `[actions]`."""
-    return td_target(reward, discount, jnp.max(legal_values(next_q, next_mask)))
+    return td_target(reward, discount, best_value(next_q, next_mask))
 
 
 def double_q_target(
@@ -35,6 +36,30 @@ def double_q_target(
     """r + discount * Q(s', argmax_a Q_selector(s', a)). Both sets of values are `[actions]`."""
     best = jnp.argmax(legal_values(selector_q, next_mask))
     return td_target(reward, discount, pick(next_q, best))
+
+
+def expected_target(
+    reward: ArrayLike, discount: ArrayLike, next_q: Array, probabilities: Array
+) -> Array:
+    """r + discount * sum_a p(a) Q(s', a). Both are `[actions]`."""
+    return td_target(reward, discount, short.total(probabilities * next_q))
+
+
+def lambda_returns(
+    rewards: Array, discounts: Array, next_values: Array, lambda_: ArrayLike
+) -> Array:
+    """G_t = r_t + discount_t * ((1 - lambda) V(s_t+1) + lambda G_t+1), for `[steps]` of each.
+
+    `lambda_` may be `[steps]` too. Make it 0 where an episode is cut off and, for Watkins's form,
+    before an action that is not greedy.
+    """
+
+    def earlier(later: Array, step: tuple[Array, ...]) -> tuple[Array, Array]:
+        reward, discount, value, share = step
+        return (td_target(reward, discount, (1 - share) * value + share * later),) * 2
+
+    steps = rewards, discounts, next_values, jnp.broadcast_to(lambda_, rewards.shape)
+    return jax.lax.scan(earlier, next_values[-1], steps, reverse=True)[1]
 
 
 def n_step_return(rewards: Array, discounts: Array, ended: Array) -> tuple[Array, Array, Array]:
@@ -53,4 +78,4 @@ def n_step_return(rewards: Array, discounts: Array, ended: Array) -> tuple[Array
 
 def pick(q: Array, action: Array) -> Array:
     """`q[action]` as a masked sum, whose gradient needs no scatter."""
-    return jnp.sum(jnp.where(jnp.arange(len(q)) == action, q, 0.0))
+    return short.total(jnp.where(jnp.arange(len(q)) == action, q, 0.0))

@@ -8,20 +8,39 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from jaxrl import engine
-from jaxrl.core import Agent, Env, FieldError, field
+from jaxrl.core import Agent, Env, FieldError, Fields, Transition, field
 from jaxrl.core.errors import suggest
-from jaxrl.core.fields import declarations
+from jaxrl.core.fields import check_used, declarations
 from jaxrl.runs import registry
 
 MAX_MEMBERS = 1_000_000
-DEFAULT_GAMMA = 0.99
 
 
-class Settings(engine.Duration):
-    """The keys at the top of a config."""
-
+class Seeds(Fields):
     seeds: int = field(8, ge=1, le=MAX_MEMBERS, help="Members for each point.")
     seed: int = field(0, ge=0, le=2**32 - 1, help="The number that all randomness derives from.")
+
+
+class Settings(Seeds, engine.Duration):
+    """The keys at the top of a config."""
+
+    sweepable = ("steps", "num_envs")  # the first is what the run counts
+
+    def plan(self, agent: Agent) -> engine.Plan:
+        return engine.Plan.of(agent, self)
+
+
+class FitSettings(Seeds):
+    """The keywords of `jaxrl.fit`."""
+
+    seeds: int = 1
+    iterations: int = field(1000, ge=1, le=2**53, help="Passes of the agent over the data.")
+    curve_points: int = field(50, ge=1, le=100_000, help="Most points on each learning curve.")
+
+    sweepable = ("iterations",)
+
+    def plan(self, agent: Agent) -> engine.Plan:
+        return engine.Plan(self.iterations, 1, 1, min(self.curve_points, self.iterations))
 
 
 class Point(NamedTuple):
@@ -39,9 +58,10 @@ class Experiment:
 
     env: Env
     agent: Agent
-    settings: Settings
+    settings: Settings | FitSettings
     evaluation: engine.Evaluation
     sweep: Mapping[str, Any]
+    data: Transition | None = None  # to learn from, in place of playing
     points: list[Point] = dataclasses.field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -55,11 +75,14 @@ class Experiment:
             self._point(dict(zip(grid, values, strict=True)))
             for values in itertools.product(*grid.values())
         ]
+        for section in ("env", "agent"):
+            with within(section):
+                check_used([getattr(point, section) for point in self.points])
         self.evaluation = self._resolve_evaluation()
 
     def _swept_values(self, key: str, values: Any) -> list[Any]:
         parts = {"env": self.env, "agent": self.agent}
-        keys = ["steps", "num_envs"]
+        keys = list(self.settings.sweepable)
         keys += [f"{part}.{name}" for part in parts for name in declarations(type(parts[part]))]
         if key not in keys:
             raise FieldError(key, f"cannot be swept. {suggest(key, keys)}")
@@ -77,9 +100,9 @@ class Experiment:
                     parts[section] = part.replace(**{names[key]: values[key] for key in names})
                 values |= {key: getattr(parts[section], names[key]) for key in names}
         env, agent, settings = parts.values()
-        plan = engine.Plan.of(agent, settings)
+        plan = settings.plan(agent)
         try:
-            engine.check(env, agent, plan)
+            engine.check(env, agent, plan, fitting=self.data is not None)
         except engine.UnfitError as error:
             fitting = ", ".join(registry.fitting_agents(env)) or "none of the built-in ones"
             raise FieldError("agent.name", f"{error} Agents that fit: {fitting}.") from None
@@ -89,7 +112,8 @@ class Experiment:
         """The evaluation with its defaults filled in: one gamma and one score for the whole run."""
         gamma, rank_by = self.evaluation.gamma, self.evaluation.rank_by
         if gamma is None:
-            gamma = max(getattr(point.agent, "gamma", DEFAULT_GAMMA) for point in self.points)
+            usual = 0.0 if self.env.step_limit is None else 0.99  # for an agent that has none
+            gamma = max(getattr(point.agent, "gamma", usual) for point in self.points)
         scores = {rank_by or point.env.default_score for point in self.points}
         if len(scores) > 1:
             choices = " or ".join(sorted(scores))
@@ -97,6 +121,10 @@ class Experiment:
         if self.env.step_limit is None and scores != {"training_reward"}:
             raise FieldError(
                 "evaluation.rank_by", "needs episodes, and there are none. Use 'training_reward'."
+            )
+        if self.data is not None and scores == {"training_reward"}:
+            raise FieldError(
+                "evaluation.rank_by", "needs a score from episodes: fit plays no step."
             )
         return self.evaluation.replace(gamma=gamma, rank_by=scores.pop())
 
@@ -107,7 +135,8 @@ def within(section: str) -> Iterator[None]:
     try:
         yield
     except FieldError as error:
-        raise FieldError(f"{section}.{error.key}".lstrip("."), error.problem) from None
+        error.key = f"{section}.{error.key}".lstrip(".")
+        raise
 
 
 def _section(key: str) -> str:

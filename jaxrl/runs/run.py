@@ -16,6 +16,7 @@ from jaxrl.runs import statistics
 from jaxrl.runs.experiment import Experiment, Point
 
 FORMAT = 1
+DISTANCES = ("optimality_gap", "q_error", "value_error")  # from the exact values
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -31,9 +32,13 @@ class Run:
 
     @property
     def curves(self) -> list[dict[str, NDArray[Any]]]:
-        """Each curve by name as `[seeds, curve_points]`, and `steps` as `[curve_points]`."""
+        """Each curve by name as `[seeds, curve_points]`, and `steps` as `[curve_points]`.
+
+        After `fit` the latter is `iterations`.
+        """
+        unit = self.experiment.settings.sweepable[0]
         return [
-            {"steps": np.array(point.plan.curve_ends) * point.plan.rollout_steps} | trained.curves
+            {unit: np.array(point.plan.curve_ends) * point.plan.rollout_steps} | trained.curves
             for point, trained in zip(self.experiment.points, self.trained, strict=True)
         ]
 
@@ -80,7 +85,7 @@ class Run:
             "interval": statistics.t_interval(finite),
             "solved": solved,
             "diverged": trained.diverged.sum(),
-        }
+        } | {name: trained.results.get(name) for name in DISTANCES}
         return plain(summary)
 
 
@@ -92,4 +97,6 @@ def plain(value: Any) -> Any:
         return {key: plain(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
         return [plain(entry) for entry in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, int | str | None) else str(value)  # such as a map

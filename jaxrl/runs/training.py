@@ -9,9 +9,10 @@ from typing import Any
 import jax
 
 from jaxrl import engine
-from jaxrl.core import Agent, Env, InputError
+from jaxrl.core import Agent, Env, InputError, Transition
 from jaxrl.runs.config import read_config
-from jaxrl.runs.experiment import Experiment, Settings, within
+from jaxrl.runs.data import read_data
+from jaxrl.runs.experiment import Experiment, FitSettings, Settings, within
 from jaxrl.runs.run import Run
 
 Listener = Callable[[engine.Progress], None]
@@ -40,9 +41,7 @@ def train(
       InputError: for any bad input, before compiling.
     """
     if isinstance(env, Env) and isinstance(agent, Agent):
-        with within("evaluation"):
-            grading = engine.Evaluation(**evaluation or {})
-        experiment = Experiment(env, agent, Settings(**settings), grading, sweep or {})
+        experiment = Experiment(env, agent, Settings(**settings), _grading(evaluation), sweep or {})
     elif isinstance(env, str | os.PathLike) and agent is None:
         experiment = read_config(env, settings | {"evaluation": evaluation or {}}, sweep)
     else:
@@ -51,6 +50,34 @@ def train(
             f"or a preset or config alone. It was given {env!r} and {agent!r}."
         )
     return run_experiment(experiment, progress)
+
+
+def fit(
+    env: Env,
+    agent: Agent,
+    data: Transition | Mapping[str, Any],
+    *,
+    sweep: Mapping[str, Any] | None = None,
+    evaluation: Mapping[str, Any] | None = None,
+    progress: Listener | None = None,
+    **settings: Any,
+) -> Run:
+    """Like `train`, but learns from fixed data. `env` gives the spaces and the grading.
+
+    Args:
+      data: arrays with an entry for each sample: `observation`, `action`, `reward`,
+        `next_observation` and `terminated`.
+      **settings: `iterations` (1000), `seeds` (1), `seed` and `curve_points`.
+    """
+    if not (isinstance(env, Env) and isinstance(agent, Agent)):
+        raise InputError("fit takes an environment, an agent and data, as in fit(env, TD(), data).")
+    parts = FitSettings(**settings), _grading(evaluation), sweep or {}, read_data(env, data)
+    return run_experiment(Experiment(env, agent, *parts), progress)
+
+
+def _grading(evaluation: Mapping[str, Any] | None) -> engine.Evaluation:
+    with within("evaluation"):
+        return engine.Evaluation(**evaluation or {})
 
 
 def run_experiment(experiment: Experiment, progress: Listener | None = None) -> Run:
@@ -62,7 +89,13 @@ def run_experiment(experiment: Experiment, progress: Listener | None = None) -> 
         groups[point.plan, engine.signature((point.env, point.agent))].append(index)
     with meter.phase("compile"):  # all first, so that one too large is refused before any trains
         populations = [
-            engine.Population([(points[i].env, points[i].agent) for i in group], plan, seed, seeds)
+            engine.Population(
+                [(points[i].env, points[i].agent) for i in group],
+                plan,
+                seed,
+                seeds,
+                experiment.data,
+            )
             for (plan, _), group in groups.items()
         ]
 

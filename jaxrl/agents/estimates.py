@@ -1,0 +1,121 @@
+"""A table of estimates, and the step sizes by which they move towards their targets."""
+
+import math
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxrl.core import Agent, Discrete, Env, InputError, field
+
+MAX_ENTRIES = 2**30
+COMPARED_INSTANCES = 64  # up to here, comparing all pairs is cheaper than a pass over the table
+
+
+class Estimates(NamedTuple):
+    """Three arrays of one shape. The last two are None where the step size is constant."""
+
+    values: Array
+    visits: Array | None
+    residue: Array | None  # what rounding took from `values`; without it, small steps get lost
+
+
+class Estimator(Agent):
+    """An agent with a table. The nth update of an entry has the size learning_rate / n**omega."""
+
+    initial_value: float = field(0.0, help="Every estimate at the start. A high one explores.")
+    learning_rate: float | None = field(
+        None, gt=0, le=1, help="A constant step size. By default steps shrink with the visits."
+    )
+    visit_exponent: float | None = field(
+        None, ge=0, le=1, help="The nth step of an entry is divided by n to this power; 1 averages."
+    )
+
+    default_exponent: ClassVar[float] = 0.6  # where neither of the two is given
+
+    def check_env(self, env: Env) -> None:
+        states, actions = table_shape(env)
+        if states * actions > MAX_ENTRIES:
+            raise InputError(f"its table would have more than {MAX_ENTRIES:,} entries.")
+
+    def estimates(self, shape: tuple[int, ...], counted: bool = False) -> Estimates:
+        """An untrained table. It counts visits if the step size needs them, or if `counted`."""
+        values = jnp.full(shape, self.initial_value, jnp.float32)
+        if self._exponent is None and not counted:
+            return Estimates(values, None, None)
+        return Estimates(values, jnp.zeros(shape, jnp.uint32), jnp.zeros(shape, jnp.float32))
+
+    def step_size(self, visits: Any, arrivals: ArrayLike = 1) -> Any:
+        """For the mean error of `arrivals` updates at once, which `visits` includes."""
+        rate = 1.0 if self.learning_rate is None else self.learning_rate
+        if self._exponent is None:
+            return rate
+        share = jnp.float32(arrivals) / jnp.maximum(jnp.float32(visits), 1)
+        return rate * share**self._exponent
+
+    def move(
+        self, table: Estimates, index: tuple[Array, ...], targets: Array, ready: ArrayLike = True
+    ) -> Estimates:
+        """Moves the entry of each instance towards its target, if `ready`.
+
+        Instances that share an entry move it once, towards their mean target. They all write the
+        same numbers, so the order of the writes does not matter.
+        """
+        arrivals, targets = pool(index, table.values.shape, targets)
+        old = jax.tree.map(lambda x: x.at[index].get(**_UNCHECKED), table)
+        visits = visited(old.visits, jnp.where(ready, arrivals, 0))
+        change = self.step_size(visits, arrivals) * (targets - old.values)
+        new = shifted(old._replace(visits=visits), jnp.where(ready, change, 0.0))
+        return jax.tree.map(lambda x, entry: x.at[index].set(entry, **_UNCHECKED), table, new)
+
+    @property
+    def _exponent(self) -> float | None:
+        if self.visit_exponent is None and self.learning_rate is None:
+            return self.default_exponent
+        return self.visit_exponent
+
+
+_UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+
+
+def table_shape(env: Env) -> tuple[int, int]:
+    """The numbers of observations and of actions."""
+    observations, actions = env.observation_space, env.action_space
+    if not isinstance(observations, Discrete):
+        raise InputError(f"it needs discrete observations, and these are {observations}.")
+    if not isinstance(actions, Discrete):
+        raise InputError(f"it needs discrete actions, and these are {actions}.")
+    return observations.n, actions.n
+
+
+def pool(index: tuple[Array, ...], shape: tuple[int, ...], targets: Array) -> tuple[Array, Array]:
+    """For each instance, how many share its entry, and their mean target."""
+    entries = jnp.ravel_multi_index(index, shape, mode="clip")
+    if len(entries) == 1:
+        return jnp.ones(1, jnp.int32), targets
+    if len(entries) <= COMPARED_INSTANCES:
+        same = entries[:, None] == entries[None, :]
+        count, total = jnp.sum(same, axis=1), jnp.sum(jnp.where(same, targets[None], 0.0), axis=1)
+    else:
+        count = jnp.bincount(entries, length=math.prod(shape))[entries]
+        total = jax.ops.segment_sum(targets, entries, math.prod(shape))[entries]
+    return count, jnp.float32(total / count)
+
+
+def visited(visits: Array | None, arrivals: Array) -> Array | None:
+    """The counts after `arrivals`. They stop at 2**32 - 1, and do not wrap round."""
+    if visits is None:
+        return None
+    return visits + jnp.minimum(jnp.uint32(arrivals), np.uint32(2**32 - 1) - visits)
+
+
+def shifted(table: Estimates, change: Array) -> Estimates:
+    """Adds `change` to the values, by Kahan's summation where there is a residue."""
+    if table.residue is None:
+        return table._replace(values=jnp.float32(table.values + change))
+    change = jnp.float32(change + table.residue)
+    values = table.values + change
+    return Estimates(values, table.visits, change - (values - table.values))

@@ -1,0 +1,118 @@
+"""Q-learning, SARSA, Expected SARSA and Double Q-learning: one update, with four targets."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrl import rules
+from jaxrl.agents.estimates import table_shape
+from jaxrl.agents.n_step import Experience, Pending, fold
+from jaxrl.agents.policies import TablePolicy, row
+from jaxrl.agents.tabular import Memory, TableState, Tabular, only_step
+from jaxrl.core import Budget, Env, FieldError, Metrics, Transition, field
+from jaxrl.core.noise import Uniform, sample
+
+
+class QLearning(Tabular):
+    """Moves Q(s, a) towards the reward plus the best value of the next state (Watkins, 1989).
+
+    By default the nth step of an entry is 1 / n**0.6. learning_rate=1 is the deterministic form.
+    """
+
+    n_step: int = field(1, ge=1, le=64, help="Rewards in a target before it bootstraps.")
+
+    def target(self, state: TableState, item: Experience, extra: Any) -> Array:
+        next_q = row(state.table.values, item.next_observation)
+        return rules.q_target(item.reward, item.discount, next_q, item.next_mask)
+
+    def check_budget(self, budget: Budget) -> None:
+        if budget.steps < (needed := self.n_step * budget.num_envs):
+            raise FieldError(
+                "steps", f"end before the first update. Raise them to {needed} or more."
+            )
+
+    def init(self, key: Array, env: Env, budget: Budget) -> TableState:
+        blank = Transition.blank(env, (self.n_step - 1, budget.num_envs))
+        pending = Pending.blank(self._with_action(blank, blank.action))
+        return super().init(key, env, budget)._replace(pending=pending)
+
+    def learn(
+        self, state: TableState, memory: Memory, transitions: Transition, noise: Any
+    ) -> tuple[TableState, Memory, Metrics]:
+        step = only_step(transitions)
+        memory = self.look_ahead(state, memory, step, noise)
+        steps = jax.tree.map(lambda x: x[None], self._with_action(step, memory.next_action))
+        pending, items = fold(state.pending, steps, self.gamma)
+        index, extra = self._entries(items, noise)
+        targets = jax.vmap(self.target, (None, 0, 0))(state, items, extra)
+        ready = self.n_step == 1 or state.clock.steps.as_float() >= pending.ended.size
+        table = self.move(state.table, index, targets, ready)
+        return TableState(table, state.clock.advance(len(targets)), pending), memory, {}
+
+    def _entries(self, items: Experience, noise: Any) -> tuple[tuple[Array, ...], Any]:
+        """The entries to update, and whatever else `target` needs to know about them."""
+        return (items.observation, items.action), None
+
+    def _with_action(self, step: Transition, next_action: Any) -> Transition:
+        """The next action travels with the next observation, to wherever a window ends."""
+        pair: Any = step.next_observation, next_action
+        return step._replace(next_observation=pair) if self.on_policy else step
+
+
+class SARSA(QLearning):
+    """Bootstraps from the action that is really taken next, so it learns what exploring costs."""
+
+    on_policy = True
+
+    def target(self, state: TableState, item: Experience, extra: Any) -> Array:
+        observation, action = item.next_observation
+        next_value = rules.pick(row(state.table.values, observation), action)
+        return rules.td_target(item.reward, item.discount, next_value)
+
+
+class ExpectedSARSA(QLearning):
+    """Bootstraps from the mean value of the next action, by the chances of exploring."""
+
+    def target(self, state: TableState, item: Experience, extra: Any) -> Array:
+        next_q = row(state.table.values, item.next_observation)
+        chances = self.explore(next_q, item.next_mask, state.clock)
+        return rules.expected_target(item.reward, item.discount, next_q, chances)
+
+
+class DoubleQLearning(QLearning):
+    """Two tables: a coin picks one to update, with the other's value of its own best action.
+
+    It acts on their mean (van Hasselt, 2010).
+    """
+
+    def target(self, state: TableState, item: Experience, extra: Any) -> Array:
+        first, second = row(state.table.values, item.next_observation)
+        own, other = jnp.where(extra, second, first), jnp.where(extra, first, second)
+        return rules.double_q_target(item.reward, item.discount, other, own, item.next_mask)
+
+    def learn_noise(self, env: Env, num_envs: int) -> Uniform:
+        return Uniform((num_envs,))
+
+    def init(self, key: Array, env: Env, budget: Budget) -> TableState:
+        states, actions = table_shape(env)
+        return super().init(key, env, budget)._replace(table=self.estimates((states, 2, actions)))
+
+    def act(
+        self,
+        state: TableState,
+        memory: Memory,
+        observation: Array,
+        mask: Array | None,
+        noise: Array,
+    ) -> tuple[Memory, Array]:
+        first, second = row(state.table.values, observation)
+        return memory, sample(self.explore((first + second) / 2, mask, state.clock), noise)
+
+    def policy(self, state: TableState) -> TablePolicy:
+        return TablePolicy(jnp.mean(state.table.values, axis=1))
+
+    def _entries(self, items: Experience, noise: Any) -> tuple[tuple[Array, ...], Any]:
+        coin = noise < 0.5
+        return (items.observation, jnp.int32(coin), items.action), coin

@@ -1,0 +1,128 @@
+"""Predicting the values of a given policy: TD(0), TD(lambda) and batch TD(0)."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxrl import rules
+from jaxrl.agents.estimates import Estimates, pool, table_shape
+from jaxrl.agents.policies import row
+from jaxrl.agents.tabular import only_step
+from jaxrl.agents.traces import Tracer
+from jaxrl.core import Budget, Env, FieldError, InputError, Metrics, Policy, Transition, field
+from jaxrl.core.model import policy_table
+from jaxrl.core.noise import Uniform, draw, sample
+from jaxrl.planning import has_model, model_of
+
+
+class Prediction(Policy):
+    """A fixed policy and the values that were learned for it."""
+
+    weights: Array  # [states, actions]
+    values: Array  # [states]
+
+    def state_values(self, observation: Array) -> Array:
+        return row(self.values, observation)
+
+    def probabilities(self, observation: Array, mask: Array | None = None) -> Array:
+        weights = row(self.weights, observation) * (True if mask is None else mask)
+        return weights / jnp.sum(weights)
+
+    def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
+        return sample(self.probabilities(observation, mask), draw(Uniform(), key))
+
+
+class TDState(NamedTuple):
+    table: Estimates
+    weights: Array
+
+
+class TD(Tracer):
+    """Follows a given policy and learns its state values (Sutton, 1988).
+
+    By default the nth step of a state is 1 / n**0.6. With `jaxrl.fit` it is batch TD(0).
+    """
+
+    gamma: float = field(0.99, ge=0, le=1, help="Discount for each step.")
+    lambda_: float = 0.0
+    target_policy: tuple[int, ...] | tuple[tuple[float, ...], ...] | None = field(
+        None, static=True, help="An action or their chances for each state. By default uniform."
+    )
+
+    def idle(self) -> dict[str, str]:
+        return super().idle() | ({} if self._traced else {"trace": "lambda_"})
+
+    def check_env(self, env: Env) -> None:
+        super().check_env(env)
+        if self.target_policy is not None:
+            mask = np.ones(table_shape(env), bool)
+            if not env.is_drawn and has_model(env) and Transition.blank(env).mask is not None:
+                mask = model_of(env).mask
+            try:
+                policy_table(self.target_policy, mask)
+            except ValueError as error:
+                problem = error if isinstance(error, InputError) else "Its rows differ in length."
+                raise FieldError("agent.target_policy", str(problem)) from None
+
+    def check_fit(self) -> None:
+        for name in ("lambda_", "visit_exponent"):
+            if getattr(self, name):
+                raise FieldError(f"agent.{name}", "has no meaning in batch TD(0). Remove it.")
+
+    def act_noise(self, env: Env) -> Uniform:
+        return Uniform()
+
+    def learn_noise(self, env: Env, num_envs: int) -> tuple[()]:
+        return ()
+
+    def init(self, key: Array, env: Env, budget: Budget) -> TDState:
+        states, actions = table_shape(env)
+        weights = np.ones((states, actions)) if self.target_policy is None else self.target_policy
+        if np.ndim(weights) == 1:
+            weights = np.array(weights)[:, None] == np.arange(actions)
+        return TDState(self.estimates((states,)), jnp.asarray(weights, jnp.float32))
+
+    def initial_memory(self, state: TDState) -> Array:
+        return jnp.zeros_like(state.table.values)
+
+    def act(
+        self, state: TDState, memory: Array, observation: Array, mask: Array | None, noise: Array
+    ) -> tuple[Array, Array]:
+        return memory, sample(self.policy(state).probabilities(observation, mask), noise)
+
+    def learn(
+        self, state: TDState, memory: Array, transitions: Transition, noise: Any
+    ) -> tuple[TDState, Array, Metrics]:
+        step = only_step(transitions)
+        error = self._targets(state, step) - state.table.values[step.observation]
+        decay = jnp.full_like(error, self.gamma * self.lambda_)
+        table, trace = self.spread(state.table, memory, (step.observation,), error, error, decay)
+        return state._replace(table=table), trace, {}
+
+    def fit(self, state: TDState, data: Transition, noise: Any) -> tuple[TDState, Metrics]:
+        """Applies the updates of the whole data set at once.
+
+        Each state's sum is divided by its visits, which keeps the fixed point and any step stable.
+        """
+        values = state.table.values
+        _, targets = pool((data.observation,), values.shape, self._targets(state, data))
+        errors = targets - values[data.observation]
+        rate = 1.0 if self.learning_rate is None else self.learning_rate
+        values = values.at[data.observation].set(
+            jnp.float32(values[data.observation] + rate * errors)
+        )
+        state = state._replace(table=state.table._replace(values=values))
+        return state, {"largest_error": jnp.max(jnp.abs(errors))}
+
+    def policy(self, state: TDState) -> Prediction:
+        return Prediction(state.weights, state.table.values)
+
+    @property
+    def _traced(self) -> bool:
+        return not isinstance(self.lambda_, float) or self.lambda_ > 0
+
+    def _targets(self, state: TDState, steps: Transition) -> Array:
+        next_values = state.table.values[steps.next_observation]
+        return rules.td_target(steps.reward, steps.discount * self.gamma, next_values)

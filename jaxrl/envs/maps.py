@@ -1,0 +1,94 @@
+"""Maps as text: a line for each row and a letter for each cell."""
+
+import dataclasses
+import functools
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxrl.core import InputError
+from jaxrl.core.model import check_size
+from jaxrl.envs.files import read_text
+
+START, GOAL, HOLE, CLIFF, WALL, FLOOR = b"SGHC#."
+LEGEND = "S start, G goal, H hole, C cliff, # wall, F or . floor"
+
+_SEPARATORS = re.compile(r'[\s,;"]')
+_UNKNOWN = re.compile(r"[^SGHC#F.]", re.IGNORECASE | re.ASCII)
+
+
+@dataclasses.dataclass(frozen=True)
+class Map:
+    """A checked map. Two with the same cells are equal, wherever they came from."""
+
+    rows: tuple[str, ...] = dataclasses.field(repr=False)
+    name: str = dataclasses.field(compare=False)
+
+    @classmethod
+    def read(cls, value: Any, folder: Path = Path()) -> "Map":
+        """From a file's path, a list of rows, or text whose rows end with a new line or `/`."""
+        if isinstance(value, Map):
+            return value
+        if isinstance(value, list | tuple) and all(isinstance(row, str) for row in value):
+            value = "\n".join(value) + "\n"
+        if isinstance(value, os.PathLike) or _is_path(value, folder):
+            path = folder / Path(value).expanduser()
+            return cls(_rows(read_text(path), f"{path}: "), str(value))
+        if not isinstance(value, str):
+            raise InputError(f"should be the text of a map or a file's path, not {value!r}.")
+        rows = _rows(value, "")
+        return cls(rows, "/".join(rows))
+
+    @functools.cached_property
+    def cells(self) -> NDArray[np.uint8]:
+        """`[rows, columns]` of the letters above."""
+        return np.frombuffer("".join(self.rows).encode(), np.uint8).reshape(len(self.rows), -1)
+
+    @functools.cached_property
+    def starts(self) -> NDArray[np.int32]:
+        return np.flatnonzero(self.cells == START).astype(np.int32)
+
+    @functools.cached_property
+    def returns(self) -> NDArray[np.int32]:
+        """The starts that a cliff leads back to, or just one where there is no cliff."""
+        return self.starts if CLIFF in self.cells else self.starts[:1]
+
+    def __post_init__(self) -> None:
+        check_size(self.cells.size, 4, 3 * len(self.returns))
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def _is_path(value: Any, folder: Path) -> bool:
+    """Whether a value is one line that is no map, and either has a suffix or names a file."""
+    if not isinstance(value, str) or "\n" in value:
+        return False
+    if not _UNKNOWN.search(_SEPARATORS.sub("", value).replace("/", "")):
+        return False
+    return bool(re.search(r"\.[a-z]{3}$", value)) or os.path.isfile(folder / value)  # noqa: PTH113
+
+
+def _rows(text: str, origin: str) -> tuple[str, ...]:
+    lines = text.split("/") if len(text.strip().splitlines()) == 1 else text.splitlines()
+    rows: list[str] = []
+    for number, line in enumerate(lines, 1):
+        row = _SEPARATORS.sub("", line)
+        if unknown := _UNKNOWN.search(row):
+            raise InputError(
+                f"{origin}line {number}: {unknown[0]!r} is not a letter of a map. Use {LEGEND}."
+            )
+        if row and rows and len(row) != len(rows[0]):
+            raise InputError(
+                f"{origin}line {number}: has {len(row)} cells, and the first row {len(rows[0])}. "
+                "Make them equally long. A space is not a cell; floor is F or a dot."
+            )
+        if row:
+            rows.append(row.upper().replace("F", "."))
+    if not any("S" in row for row in rows):
+        raise InputError(f"{origin}no line from 1 to {max(1, len(lines))} has a start. Add an S.")
+    return tuple(rows)

@@ -1,0 +1,123 @@
+"""Value iteration, policy iteration and backward induction."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxrl.planning import routes, sweeps
+from jaxrl.planning.chains import Chain
+from jaxrl.planning.process import EPSILON, Flags, Floats, Process
+from jaxrl.planning.solution import Values
+
+# Sweeps that only prepare policy iteration stop here, settled or not.
+WARM_SWEEPS = 10_000
+WARM_THRESHOLD = 1e-12
+
+
+def value_iteration(process: Process, gamma: float, tolerance: float, most: int) -> Values:
+    """Sweeps until the error is below `tolerance`.
+
+    At gamma 1 small changes prove nothing, so policy iteration finishes what the sweeps began.
+    """
+    if gamma == 1:
+        return policy_iteration(process, gamma, most, warm=True)
+    threshold = tolerance / 2 * (1 - gamma) * min(1.0, np.abs(process.reward).max())
+    value, done, settled = sweeps.iterate(process, process.legal, gamma, threshold, most - 1)
+    q = process.backup(value, gamma)
+    best = q.max(axis=1)
+    bound = _contraction_bound(process, value, best, gamma)
+    policy = routes.towards(process, _ties(q, 4 * EPSILON * np.abs(best)), process.ends)
+    return Values(best, q, policy, settled or bound <= tolerance, done + 1, bound)
+
+
+def policy_iteration(process: Process, gamma: float, most: int, warm: bool = False) -> Values:
+    """Evaluates and improves in turn. With `warm`, sweeps find the first policy.
+
+    At gamma 1 every policy on the way has finite values, wherever any has: the first one surely
+    ends or comes to rest, and only a strict improvement changes an action.
+    """
+    legal, resting, allowed = process.legal, np.zeros_like(process.legal), process.legal
+    if gamma == 1:
+        resting = routes.closed(process, legal & (process.reward == 0))  # earn 0 from here on
+        allowed = routes.sure(process, legal, process.ends | resting)
+    doomed = ~allowed.any(axis=1)
+    policy = routes.towards(process, allowed, process.ends | resting)
+    policy[doomed] = legal[doomed].argmax(axis=1)
+
+    done = 0
+    if warm:
+        threshold = WARM_THRESHOLD * np.abs(process.reward).max()
+        value, done, _ = sweeps.iterate(process, allowed, gamma, threshold, min(most, WARM_SWEEPS))
+        q = process.backup(np.where(doomed, -np.inf, value), gamma)
+        policy = _attaining(process, q, gamma, resting, 1000 * threshold, policy)
+        if done == most:
+            return Values(value, q, policy, False, done, np.inf)
+
+    values = _improve(process, gamma, policy, resting, most - done)
+    # Where nothing ends for sure, a loop with any reward in it could outweigh the losses.
+    loops = (
+        routes.closed(process, legal & doomed[:, None] & ~process.ends) if doomed.any() else False
+    )
+    values.value[(loops & (process.reward > 0)).any(axis=1) & (values.value < np.inf)] = np.nan
+    if not np.all(values.value < np.inf):
+        values = values._replace(converged=False, error_bound=np.inf)
+    return values._replace(iterations=done + values.iterations)
+
+
+def backward_induction(process: Process, gamma: float, horizon: int) -> Values:
+    value, later = sweeps.induct(process, gamma, horizon - 1)
+    q = process.backup(value, gamma)
+    policy = np.concatenate([q.argmax(axis=1)[None].astype(np.int32), later])
+    return Values(q.max(axis=1), q, policy, True, horizon, horizon_bound(process, gamma, horizon))
+
+
+def horizon_bound(process: Process, gamma: float, horizon: int) -> float:
+    """The rounding that `horizon` backups can gather."""
+    steps = min(horizon, 1 / (1 - gamma)) if gamma < 1 else horizon
+    return steps * process.rounding(steps * np.abs(process.reward))
+
+
+def _improve(
+    process: Process, gamma: float, policy: NDArray[Any], resting: Flags, most: int
+) -> Values:
+    previous, done = None, 0
+    while True:
+        chosen = np.arange(process.actions) == policy[:, None]
+        value, error = Chain.of(process, chosen[None]).values(gamma)
+        q, done = process.backup(value, gamma), done + 1
+        ranked = np.where(np.isnan(q), -np.inf, q)
+        # At gamma 1, swapping tied actions because of rounding could close a loop.
+        margin = process.rounding(value) + (2 * error if gamma == 1 else 0)
+        better = ranked.max(axis=1) > ranked[chosen] + margin
+        rest = resting.any(axis=1) & (value < -margin)
+        stalled = gamma < 1 and previous is not None and np.max(value - previous) <= error
+        converged = bool(stalled or not (better | rest).any())
+        if converged or done >= most:
+            break
+        policy = np.where(better, ranked.argmax(axis=1), policy)
+        policy, previous = np.where(rest, resting.argmax(axis=1), policy), value
+    if gamma < 1:
+        gain = np.abs(q.max(axis=1) - value).max() + process.rounding(value)
+        error = max(error, float(gain) / (1 - gamma))
+    return Values(value, q, policy, converged, done, error if converged or gamma < 1 else np.inf)
+
+
+def _attaining(
+    process: Process, q: Floats, gamma: float, resting: Flags, slack: float, fallback: NDArray[Any]
+) -> NDArray[Any]:
+    """Among the nearly best actions, ones that collect their value; elsewhere `fallback`."""
+    allowed, exits = _ties(q, slack) & np.isfinite(q), process.ends
+    if gamma == 1:
+        exits = exits | routes.closed(process, resting & allowed & (q <= slack))
+        allowed = routes.sure(process, allowed, exits)
+    return np.where(allowed.any(axis=1), routes.towards(process, allowed, exits), fallback)
+
+
+def _ties(q: Floats, slack: Any) -> Flags:
+    return np.asarray(q >= (q.max(axis=1) - slack)[:, None])
+
+
+def _contraction_bound(process: Process, old: Floats, new: Floats, gamma: float) -> float:
+    # Twice the rounding: once for the backup, and once for what counts as a tie.
+    return float(gamma * np.abs(new - old).max() + 2 * process.rounding(old)) / (1 - gamma)

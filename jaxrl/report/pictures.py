@@ -1,0 +1,85 @@
+"""Pictures of solutions. Matplotlib is slow to import, so that waits until one is drawn."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jaxrl.core import Env, InputError
+from jaxrl.envs import GridWorld
+from jaxrl.envs.maps import CLIFF, FLOOR, GOAL, HOLE, WALL
+from jaxrl.planning import Solution
+from jaxrl.report.solution import first_actions, names, walkable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+FORMATS = (".png", ".svg", ".pdf")
+ARROWS_SIDE, LETTERS_SIDE, NAMED_STATES = 80, 30, 60
+_COLOURS = {
+    WALL: (0.2, 0.2, 0.2, 1),
+    GOAL: (0.3, 0.7, 0.3, 1),
+    HOLE: (0.85, 0.3, 0.25, 1),
+    CLIFF: (0.6, 0.4, 0.25, 1),
+}
+
+
+def check_path(path: Path) -> None:
+    """Refuses a file that a picture could not be saved to."""
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"{path}: a picture's name should end in {', '.join(FORMATS)}.")
+    if path.is_dir() or not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise InputError(f"{path}: should be a file in a folder that exists and can be written to.")
+
+
+def save_solution(env: Env, solution: Solution, path: str | os.PathLike[str]) -> None:
+    """Draws the values with the best actions: on the map, or as a bar for each state."""
+    from matplotlib.figure import Figure
+
+    check_path(Path(path))
+    figure = Figure(figsize=(8, 6), layout="constrained")
+    axes = figure.subplots()
+    if isinstance(env, GridWorld):
+        draw_map(axes, env, solution)
+    else:
+        _draw_bars(axes, env, solution)
+    state = "" if solution.converged else " (not converged)"
+    axes.set_title(f"start value {solution.start_value:.6g}{state}")
+    figure.savefig(path, dpi=150, bbox_inches="tight")
+
+
+def draw_map(axes: "Axes", env: GridWorld, solution: Solution) -> None:
+    cells, free = env.map.cells, walkable(env)
+    values = np.ma.masked_invalid(np.where(free, solution.value.reshape(cells.shape), np.nan))
+    image = axes.imshow(values, cmap="Blues", alpha=0.8, interpolation="nearest")
+    axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.03, 1)), label="value")
+    palette = np.zeros((256, 4), np.float32)
+    palette[list(_COLOURS)] = list(_COLOURS.values())
+    axes.imshow(palette[cells], interpolation="nearest")
+    axes.set(xticks=[], yticks=[])
+    if max(cells.shape) <= ARROWS_SIDE:
+        rows, columns = free.nonzero()
+        moves = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])[first_actions(solution)[free.ravel()]]
+        style = {"angles": "xy", "units": "xy", "scale_units": "xy", "scale": 2.2, "width": 0.05}
+        axes.quiver(columns, rows, *moves.T, pivot="middle", **style)
+    if max(cells.shape) <= LETTERS_SIDE:
+        for row, column in np.argwhere(~np.isin(cells, (FLOOR, WALL))):
+            axes.text(column - 0.44, row - 0.42, chr(cells[row, column]), va="top", size="small")
+
+
+def _draw_bars(axes: "Axes", env: Env, solution: Solution) -> None:
+    values = np.where(np.isfinite(solution.value), solution.value, np.nan)
+    if len(values) > NAMED_STATES:
+        axes.plot(values)
+        axes.set(xlabel="state", ylabel="value")
+        return
+    states, actions = names(env, solution)
+    labels = [
+        f"{state}: {actions[action]}" if np.isfinite(q).any() else state
+        for state, action, q in zip(states, first_actions(solution), solution.q, strict=True)
+    ]
+    axes.barh(range(len(values)), values)
+    axes.set_yticks(range(len(values)), labels, parse_math=False)
+    axes.set(xlabel="value", ylabel="state: best action")
+    axes.invert_yaxis()

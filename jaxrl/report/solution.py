@@ -1,0 +1,123 @@
+"""A solution for the terminal, as values and arrows on the map or as a table, and as JSON."""
+
+import json
+import math
+from typing import Any, TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from jaxrl.core import Env
+from jaxrl.envs import GridWorld
+from jaxrl.envs.maps import FLOOR, START
+from jaxrl.planning import Solution, Solver
+from jaxrl.runs.run import plain
+
+ARROWS = "←↓→↑"
+VALUES_SIDE, ARROWS_SIDE = 24, 120  # the longest sides of maps that are printed with each
+TABLE_ROWS, TABLE_ACTIONS = 200, 8
+_JSON_ROWS = 2**14  # converted at once
+
+
+def render_solution(env: Env, solution: Solution, solver: Solver) -> Group:
+    body = _on_map(env, solution) if isinstance(env, GridWorld) else _as_table(env, solution)
+    method = "backward induction" if solver.horizon else solver.method.replace("-", " ")
+    horizon = f", first of {solver.horizon:,} steps" if solver.horizon else ""
+    return Group(
+        *body,
+        Text(f"start value {solution.start_value:.6g} at gamma {solver.gamma}{horizon}"),
+        Text(
+            f"{method}: {solution.iterations:,} iteration{'s' * (solution.iterations != 1)}, "
+            f"error at most {solution.error_bound * 1.05:.2g}"  # so that rounding never lowers it
+        ),
+    )
+
+
+def why_not_converged(solution: Solution) -> str:
+    if np.all(solution.value < np.inf):
+        return "did not converge. Raise --max-iterations, or try --method policy-iteration."
+    return "did not converge: a loop pays for ever. Use a --gamma below 1, or a --horizon."
+
+
+def write_json(env: Env, solution: Solution, file: TextIO) -> None:
+    """One document, written in pieces since a large map's lists would not fit in memory at once."""
+    document = vars(solution) | dict(zip(("states", "actions"), names(env, solution), strict=True))
+    for index, (key, value) in enumerate(document.items()):
+        file.write(f'{", " if index else "{"}"{key}": ')
+        if not isinstance(value, np.ndarray):
+            file.write(json.dumps(plain(value)))
+            continue
+        for first in range(0, len(value), _JSON_ROWS):
+            file.write(", " if first else "[")
+            file.write(json.dumps(plain(value[first : first + _JSON_ROWS]))[1:-1])
+        file.write("]")
+    file.write("}\n")
+
+
+def names(env: Env, solution: Solution) -> tuple[list[str], list[str]]:
+    """Of the states and of the actions: the environment's own, or their numbers."""
+    states, actions = (
+        getattr(env, name, None) or list(map(str, range(count)))
+        for name, count in zip(("state_names", "action_names"), solution.q.shape, strict=True)
+    )
+    return states, actions
+
+
+def first_actions(solution: Solution) -> NDArray[Any]:
+    return np.atleast_2d(solution.policy)[0]
+
+
+def walkable(env: GridWorld) -> NDArray[np.bool_]:
+    """The cells where an agent has a choice to make."""
+    return np.isin(env.map.cells, (FLOOR, START))
+
+
+def _on_map(env: GridWorld, solution: Solution) -> list[RenderableType]:
+    shape = env.map.cells.shape
+    if max(shape) > ARROWS_SIDE:
+        return [
+            Text(f"{shape[0]} x {shape[1]} cells are too many to print. Use --picture or --json.")
+        ]
+    letters, free = np.array(list(map(list, env.map.rows))), walkable(env)
+    arrows = np.array(list(ARROWS))[first_actions(solution).reshape(shape)]
+    grids = [np.where(free, arrows, letters)]
+    if max(shape) <= VALUES_SIDE:
+        values = np.reshape(_fixed(solution.value), shape)
+        grids.insert(0, np.where(free, values, letters))
+    lines = []
+    for grid in grids:
+        width = max(map(len, grid.flat))
+        lines += [" ".join(cell.rjust(width) for cell in row) for row in grid] + [""]
+    return list(map(Text, lines))
+
+
+def _as_table(env: Env, solution: Solution) -> list[RenderableType]:
+    states, actions = names(env, solution)
+    shown = actions if 1 < len(actions) <= TABLE_ACTIONS else []
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading in ("state", "value", "action", *(f"Q({name})" for name in shown)):
+        table.add_column(
+            Text(heading), justify="left" if heading in ("state", "action") else "right"
+        )
+    rows = zip(
+        states[:TABLE_ROWS], solution.value, first_actions(solution), solution.q, strict=False
+    )
+    for state, value, action, q in rows:
+        over = value == 0 and np.isneginf(q).all()
+        value_text, *q_texts = _fixed(np.append(value, q[: len(shown)]), like=solution.value)
+        cells = state, value_text, "" if over else actions[action], *q_texts
+        table.add_row(*(Text("" if i > 2 and x == "-inf" else x) for i, x in enumerate(cells)))
+    hidden = len(states) - TABLE_ROWS
+    return [table, Text(f"and {hidden:,} more states. Use --json.\n" if hidden > 0 else "")]
+
+
+def _fixed(values: NDArray[Any], like: NDArray[Any] | None = None) -> list[str]:
+    """With the decimals that suit the largest of `like`, so that columns line up."""
+    like = values if like is None else like
+    largest = np.abs(like[np.isfinite(like)]).max(initial=0) or 1
+    decimals = int(np.clip(4 - math.floor(math.log10(largest)) - (largest < 1), 0, 12))
+    return [f"{value:z.{decimals}f}" for value in values]
