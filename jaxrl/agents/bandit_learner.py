@@ -15,6 +15,8 @@ from jaxrl.agents.tabular import only_step
 from jaxrl.core import Budget, Clock, Env, FieldError, InputError, Metrics, Transition, field
 from jaxrl.core.noise import Key, Normal, Uniform, sample
 
+Rule = Literal["epsilon-greedy", "boltzmann", "greedy", "ucb", "thompson"]
+
 
 class BanditState(struct.PyTreeNode):
     table: Estimates
@@ -29,9 +31,7 @@ class BanditLearner(Explorer, Estimator):
     whose prior is one imagined reward of initial_value.
     """
 
-    exploration: Literal["epsilon-greedy", "boltzmann", "greedy", "ucb", "thompson"] = (  # type: ignore[assignment]
-        "epsilon-greedy"
-    )
+    exploration: Rule = "epsilon-greedy"  # type: ignore[assignment]
     epsilon_decay: float = 0.0
     confidence: float = field(2.0, ge=0, help="UCB's c, the weight of sqrt(ln t / visits).")
     reward_std: float = field(1.0, ge=0, help="The noise that the normal posterior assumes.")

@@ -41,7 +41,7 @@ class DQN(Explorer):
 
     learning_rate: float = field(2e-3, gt=0, help="Adam's step size at the start.")
     learning_rate_decay: float = field(
-        1.0, ge=0, le=1, help="Share of the learning rate that is lost, linearly, by the end."
+        0.95, ge=0, le=1, help="Share of the learning rate that is lost, linearly, by the end."
     )
     max_gradient_norm: float = field(10.0, gt=0, help="Longer gradients are scaled down to this.")
     huber_delta: float = field(1.0, gt=0, help="Error at which the loss turns linear.")
@@ -136,7 +136,7 @@ class DQN(Explorer):
             change, optimizer_state = optimizer.update(gradient, optimizer_state)
             new = optax.apply_updates(params, change), optimizer_state
             # A select and not `lax.cond`, which under `vmap` would copy the replay.
-            return optax.tree.where(ready, new, old), jnp.where(ready, loss, 0.0)
+            return optax.tree.where(ready, new, old), jnp.where(ready, loss, jnp.nan)
 
         (params, optimizer_state), losses = jax.lax.scan(
             update, (state.params, state.optimizer_state), noise

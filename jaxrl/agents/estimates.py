@@ -54,7 +54,7 @@ class Estimator(Agent):
         if self._exponent is None:
             return rate
         share = jnp.float32(arrivals) / jnp.maximum(jnp.float32(visits), 1)
-        return rate * share**self._exponent
+        return rate * jnp.exp(self._exponent * jnp.log(share))  # a power would not be vectorised
 
     def move(
         self, table: Estimates, index: tuple[Array, ...], targets: Array, ready: ArrayLike = True

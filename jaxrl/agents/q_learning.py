@@ -90,7 +90,9 @@ class DoubleQLearning(QLearning):
     def target(self, state: TableState, item: Experience, extra: Any) -> Array:
         first, second = row(state.table.values, item.next_observation)
         own, other = jnp.where(extra, second, first), jnp.where(extra, first, second)
-        return rules.double_q_target(item.reward, item.discount, other, own, item.next_mask)
+        # Ties are common in a table, and the first of them is seldom the one that the other knows.
+        best = rules.greedy(own, item.next_mask)
+        return rules.expected_target(item.reward, item.discount, other, best)
 
     def learn_noise(self, env: Env, num_envs: int) -> Uniform:
         return Uniform((num_envs,))

@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
@@ -59,7 +59,7 @@ def train(
         if as_json:
             print(json.dumps(summary, allow_nan=False))
         else:
-            _console().print(render_summary(summary))
+            _console(wrap=False).print(render_summary(summary))
         if all(point["mean"] is None for point in summary["points"]):
             typer.echo("error: every member diverged.", err=True)
             raise typer.Exit(FAILED)
@@ -95,9 +95,8 @@ def solve(
         from jaxrl.runs.config import read_env
 
         runtime.configure()
-        solver = planning.Solver(
-            gamma=gamma, horizon=horizon, method=method, max_iterations=max_iterations
-        )
+        choices: dict[str, Any] = {"method": method, "max_iterations": max_iterations}
+        solver = planning.Solver(gamma=gamma, horizon=horizon, **choices)
         if picture:
             pictures.check_path(picture)
         with contextlib.redirect_stdout(sys.stderr):
@@ -106,7 +105,7 @@ def solve(
         if as_json:
             solution.write_json(env, solved, sys.stdout)
         else:
-            _console().print(solution.render_solution(env, solved, solver), soft_wrap=True)
+            _console(wrap=False).print(solution.render_solution(env, solved, solver))
         if picture:
             pictures.save_solution(env, solved, picture)
         if not solved.converged:
@@ -120,8 +119,10 @@ def list_names(
 ) -> None:
     """List the environments, agents and presets, or the fields of one."""
     with _exit_codes():
+        from jaxrl.cli import runtime
         from jaxrl.report import reference
 
+        runtime.configure()
         _console().print(reference.render_entry(name) if name else reference.render_index())
 
 
@@ -129,9 +130,9 @@ def main() -> None:
     app(prog_name="jaxrl")
 
 
-def _console() -> Console:
-    """Standard output. A file or a pipe has no width to wrap at."""
-    return Console(width=None if sys.stdout.isatty() else 1000)
+def _console(wrap: bool = True) -> Console:
+    """Standard output. Only prose is wrapped, and only on a terminal."""
+    return Console(width=None if wrap and sys.stdout.isatty() else 10_000)
 
 
 @contextlib.contextmanager

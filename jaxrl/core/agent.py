@@ -88,7 +88,10 @@ class Agent(Fields, abc.ABC):
     def learn(
         self, state: Any, memory: Any, transitions: Transition, noise: Any
     ) -> tuple[Any, Any, Metrics]:
-        """Learns from transitions `[rollout_length, num_envs]`; memory is `[num_envs]`."""
+        """Learns from transitions `[rollout_length, num_envs]`; memory is `[num_envs]`.
+
+        Metrics are scalars for the curves. One that is NaN counts as not measured.
+        """
 
     @abc.abstractmethod
     def policy(self, state: Any) -> Policy:

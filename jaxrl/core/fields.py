@@ -26,7 +26,10 @@ def field(
     help: str | None = None,
     static: bool | None = None,
     read: Callable[[Any, Path], Any] | None = None,
-    **bounds: float,
+    gt: float | None = None,
+    ge: float | None = None,
+    lt: float | None = None,
+    le: float | None = None,
 ) -> Any:
     """Declares a field. What a subclass leaves out of an inherited one stays as it was.
 
@@ -37,8 +40,11 @@ def field(
         floats are pytree leaves, and everything else is static.
       read: for a field that may name a file. It takes what was given and the folder that a path
         is relative to, and returns the content, or raises `InputError`. Content passes through.
-      **bounds: any of `gt`, `ge`, `lt` and `le`. For a tuple they hold for each element.
+      gt, ge, lt, le: its bounds. For a tuple they hold for each element.
     """
+    bounds = {
+        kind: x for kind, x in zip(_COMPARISONS, (gt, ge, lt, le), strict=True) if x is not None
+    }
     given = {"help": help, "static": static, "read": read, "bounds": bounds or None}
     metadata = {name: value for name, value in given.items() if value is not None}
     return dataclasses.field(default=default, metadata=metadata)
@@ -81,6 +87,8 @@ class Declaration:
                 return self.read(value, folder)
             except InputError as error:
                 raise FieldError(self.name, str(error)) from None
+        if {jax.Array, np.ndarray} & set(_parts(self.type)):
+            raise FieldError(self.name, "is declared as an array. Declare it as tuple[float, ...].")
         if isinstance(value, jax.Array | np.ndarray | np.generic):
             value = value.tolist()
         if isinstance(value, bool) and not {bool, Any} & set(_parts(self.type)):
@@ -114,6 +122,10 @@ class Fields:
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
+        if "__init__" in vars(cls):
+            raise InputError(
+                f"{cls.__name__} should declare fields with jaxrl.field, not __init__."
+            )
         dataclasses.dataclass(frozen=True, kw_only=True, init=False)(cls)
         jax.tree_util.register_pytree_with_keys(cls, _flatten, _unflattener(cls))
 

@@ -105,7 +105,7 @@ class FiniteModel(NamedTuple):
             raise InputError(f"reward should be {shape[:2]} or {shape}, not {np.shape(reward)}.")
         reward = np.expand_dims(reward, 2) if np.ndim(reward) == 2 else reward
         dense = {"probability": probability, "reward": reward, "terminal": terminal}
-        impossible = np.equal(probability, 0)
+        impossible = np.asarray(probability) == 0
         longest = max(1, (~impossible).sum(axis=2).max())
         following = np.argsort(impossible, axis=2, kind="stable")[..., :longest]
         sparse = (

@@ -26,6 +26,10 @@ class Noise(abc.ABC):
 
     shape: tuple[int, ...] = ()
 
+    def __post_init__(self) -> None:
+        if isinstance(self.shape, int):
+            object.__setattr__(self, "shape", (self.shape,))
+
     @property
     def words(self) -> tuple[int, ...]:
         """The shape of the words that it is made from."""

@@ -29,7 +29,12 @@ def use_all_cores() -> None:
     """
     if jax.config.values["jax_num_cpu_devices"] < 0:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        jax.config.update("jax_num_cpu_devices", cores or 1)
+        try:
+            jax.config.update("jax_num_cpu_devices", cores or 1)
+        except RuntimeError:
+            raise InputError(
+                "use_all_cores comes too late: JAX has started. Call it first, in a new process."
+            ) from None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,6 +106,5 @@ class Layout:
 
 
 def _memory_bytes(device: Any) -> int:
-    if device.platform != "cpu":
-        return int(device.memory_stats()["bytes_limit"])
-    return int(psutil.virtual_memory().total)
+    """Its own memory, or the host's if it reports none."""
+    return int((device.memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().total)

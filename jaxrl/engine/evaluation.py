@@ -31,10 +31,8 @@ class Evaluation(Fields):
     )
 
 
-def evaluate(
-    env: Env, policy: Policy, key: Array, episodes: int = 100, gamma: ArrayLike = 0.99
-) -> Metrics:
-    """The mean `return`, `discounted_return` and `episode_length`. A pure function.
+def play(env: Env, policy: Policy, key: Array, episodes: int, gamma: ArrayLike) -> Metrics:
+    """The mean `return`, `discounted_return` and `episode_length`.
 
     Each episode has an instance to itself and is played to its end. Taking the first episodes to
     end among instances that reset would favour short ones. An environment without a time limit

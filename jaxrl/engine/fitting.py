@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl.core import Agent, Env, Transition, noise
-from jaxrl.engine.tally import Tally
+from jaxrl.engine.tally import Tally, joined, measured
 
 if TYPE_CHECKING:
     from jaxrl.engine.member import Member
@@ -19,7 +19,7 @@ def stretch(
     def fit(state: Any, index: Any) -> Any:
         draws = noise.draw(agent.learn_noise(env, 1), member.streams.learn, member.time.plus(index))
         state, metrics = agent.fit(state, data, draws)
-        return state, jax.tree.map(jnp.float32, metrics)
+        return state, measured(metrics)
 
     def iterate(index: Array, carry: Any) -> Any:
         state, metrics = fit(carry[0], index)
@@ -28,4 +28,4 @@ def stretch(
     zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(fit, member.agent_state, 0)[1])
     state, sums = jax.lax.fori_loop(0, iterations, iterate, (member.agent_state, zeros))
     member = member._replace(agent_state=state, time=member.time.plus(iterations))
-    return member, Tally.of(sums | {"steps": jnp.float32(iterations)})
+    return member, Tally.of(joined(sums, {"steps": jnp.float32(iterations)}))

@@ -14,7 +14,7 @@ from jaxrl.core.count import Count
 from jaxrl.engine import fitting, instance
 from jaxrl.engine.instance import Instance
 from jaxrl.engine.streams import Streams
-from jaxrl.engine.tally import Tally
+from jaxrl.engine.tally import Tally, joined, measured
 
 # Noise is drawn for a block of rollouts at once, in about this many words: enough to fill the
 # vector units when there are few instances, and few enough to stay in the cache.
@@ -112,12 +112,15 @@ def _stretch(
     # Each step belongs to an episode that ended or to one still under way.
     ended_length = rollouts * length - (instances.length - member.instances.length)
     sums = {name: jnp.sum(x, dtype=jnp.float32) for name, x in sums.items()}
-    tally = Tally.of(
-        {name: total * length * num_envs for name, total in agent_metrics.items()}
-        | sums
-        | {"episode_length": jnp.sum(ended_length, dtype=jnp.float32)}
-        | {"steps": jnp.float32(rollouts) * length * num_envs}
+    sums = joined(
+        agent_metrics,
+        sums,
+        {
+            "episode_length": jnp.sum(ended_length, dtype=jnp.float32),
+            "steps": jnp.float32(rollouts) * length * num_envs,
+        },
     )
+    tally = Tally.of(sums)
     time = member.time.plus(rollouts * length)
     return Member(agent_state, instances, memory, member.streams, time, member.diverged), tally
 
@@ -160,11 +163,12 @@ def _rollout(
         memory, action = agent.act(agent_state, memory, observation, mask, act_noise)
         current, transition, metrics = instance.step(env, current, action, env_noise)
         ended = transition.ended
-        sums = metrics | {
+        own = {
             "reward": transition.reward,
             "episodes": jnp.float32(ended),
             "return": jnp.where(ended, current.total_reward, 0.0),
         }
+        sums = joined(metrics, own)
         current = instance.select(ended, instance.start(env, reset_noise), current)
         return (current, memory), (transition, sums)
 
@@ -173,7 +177,7 @@ def _rollout(
     )
     agent_state, memory, metrics = agent.learn(agent_state, memory, transitions, learn_noise)
     sums = jax.tree.map(lambda x: jnp.sum(x, axis=0), sums)
-    return (agent_state, instances, memory), (sums, jax.tree.map(jnp.float32, metrics))
+    return (agent_state, instances, memory), (sums, measured(metrics))
 
 
 def _all_finite(tree: Any) -> Array:

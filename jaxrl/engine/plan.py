@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from jaxrl.core import Agent, Budget, Env, FieldError, Fields, InputError, field
 
-# Metrics are summed in float32 over a stretch, so one is at most this long, or a single rollout.
-STRETCH_STEPS_OF_INSTANCE = 2**14
+# Metrics are summed in float32 over a stretch, and Ctrl-C waits for its end. So one is at most this
+# long, or a single rollout.
+STRETCH_STEPS_OF_INSTANCE = 2**10
 STRETCH_STEPS_OF_MEMBER = 2**24
 MAX_ROLLOUT_STEPS = 2**24
 

@@ -16,6 +16,7 @@ from jaxrl.engine.examiner import Examiner
 from jaxrl.engine.meter import Meter
 from jaxrl.engine.pace import Pace
 from jaxrl.engine.plan import Plan
+from jaxrl.engine.shapes import check_shapes
 from jaxrl.engine.tally import Tally
 from jaxrl.planning import Answers
 
@@ -44,6 +45,7 @@ class Population:
         data: Transition | None = None,
     ) -> None:
         self.points, self.plan, self.seed, self.seeds, self.data = points, plan, seed, seeds, data
+        check_shapes(points[0][0])
         self.size = len(points) * seeds
         self.layout = Layout.choose(self.size, programs.member_bytes(plan.budget, points[0]))
 
@@ -124,7 +126,7 @@ class _Cohort:
         if self._data is None:
             results["training_reward"] = self._tally["reward"].sum(axis=1) / self._plan.budget.steps
         scores = [results[name] for name in get_args(Score) if name in results]
-        diverged = self._fetch(self._members.diverged) | ~np.isfinite(scores).all(axis=0)
+        diverged = self._fetch(self._members.diverged) | ~np.isfinite(np.array(scores)).all(axis=0)
         return Trained(
             policies,
             {name: np.where(diverged, np.nan, np.float64(x)) for name, x in results.items()},
@@ -141,7 +143,8 @@ class _Cohort:
         sums = self._fetch(tally.sums)
         for index, point in enumerate(points):
             self._tally.sums[:, point] += sums[:, index]
-        latest = sums[np.isfinite(sums).all(axis=(1, 2)), len(points) - 1].sum(axis=0)
+        latest = sums[:, len(points) - 1]
+        latest = latest[np.isfinite(Tally(latest, tally.names)[self._metric])].sum(axis=0)
         steps = int(stretches.sum()) * self._plan.rollout_steps * self._count
         self._meter.report(
             steps, self._metric, float(Tally(latest, tally.names).mean(self._metric))

@@ -10,7 +10,7 @@ from jax import Array
 from jaxrl.core import Agent, Budget, Env, Policy, Transition
 from jaxrl.engine import member as members
 from jaxrl.engine.devices import Layout
-from jaxrl.engine.evaluation import EPISODES_AT_ONCE, evaluate
+from jaxrl.engine.evaluation import EPISODES_AT_ONCE, play
 from jaxrl.engine.member import Member
 from jaxrl.engine.streams import member_key
 from jaxrl.planning import Answers
@@ -47,7 +47,7 @@ def build(layout: Layout, budget: Budget, episodes: int) -> Programs:
         env, policy = env.draw(member.streams.problem), agent.policy(member.agent_state)
         if Answers.available(policy) and (model := env.model()) is not None:
             return policy, Answers.of(policy, model)
-        return policy, evaluate(env, policy, member.streams.evaluation, episodes, gamma)
+        return policy, play(env, policy, member.streams.evaluation, episodes, gamma)
 
     brief = layout.width * episodes <= EPISODES_AT_ONCE
     return Programs(

@@ -4,12 +4,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
-from jaxrl.core import Agent, Env, FieldError, Metrics
+from jaxrl.core import Agent, Env, FieldError, InputError, Metrics, Policy
 from jaxrl.core.fields import check_used
 from jaxrl.engine import member as members
+from jaxrl.engine.evaluation import Evaluation, play
 from jaxrl.engine.member import Member
 from jaxrl.engine.plan import Duration, Plan, check
+from jaxrl.engine.shapes import check_shapes
 
 
 def init_member(
@@ -17,6 +20,9 @@ def init_member(
 ) -> Member:
     """An untrained member whose schedules span `steps`."""
     plan = Plan.of(agent, Duration(steps=steps, num_envs=num_envs))
+    if not isinstance(key, Array):
+        raise InputError(f"A member starts from a key, such as jax.random.key(0), not {key!r}.")
+    check_shapes(env)
     check_used([agent])
     check(env, agent, plan)
     return members.init(env, agent, key, plan.budget)
@@ -35,7 +41,8 @@ def train_member(
 
     Args:
       start: a key, to train from scratch, or a member to train on. A member keeps the schedules
-        that it was made with, so give `init_member` the total to train in slices.
+        that it was made with, which stay at their last values once they end. To train in slices,
+        give `init_member` the total.
       steps, num_envs, curve_points: as in a config. They are static under `jit`.
 
     Returns:
@@ -50,3 +57,24 @@ def train_member(
     member, tallies = members.advance(env, agent, start, jnp.asarray(stretches))
     tally = jax.tree.map(lambda x: jax.ops.segment_sum(x, points, plan.curve_points), tallies)
     return member, tally.curves()
+
+
+def evaluate(
+    env: Env,
+    policy: Policy,
+    key: Array,
+    episodes: int = 100,
+    gamma: ArrayLike = 0.99,
+    member: Member | None = None,
+) -> Metrics:
+    """The mean `return`, `discounted_return` and `episode_length` of fresh episodes.
+
+    Args:
+      member: the one whose problem to play, if the environment draws one for each.
+    """
+    Evaluation(episodes=episodes, gamma=gamma)  # type: ignore[arg-type]
+    if member is not None:
+        env = env.draw(member.streams.problem)
+    elif env.is_drawn:
+        raise InputError(f"{type(env).__name__} draws a problem for each member. Pass member=.")
+    return play(env, policy, key, episodes, gamma)

@@ -6,16 +6,37 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from jaxrl.core import Metrics
+from jaxrl.core import InputError, Metrics
 
 _OVER_EPISODES = ("return", "episode_length")
+
+
+def measured(metrics: Metrics) -> Metrics:
+    """An agent's metrics as summands. Those that are NaN do not count."""
+    sums: Metrics = {}
+    for name, value in metrics.items():
+        if jnp.shape(value):
+            raise InputError(f"The agent's metric {name!r} should be a scalar.")
+        known = ~jnp.isnan(value)
+        sums |= {name: jnp.where(known, jnp.float32(value), 0), f"{name}/count": jnp.float32(known)}
+    return sums
+
+
+def joined(*groups: Metrics) -> Metrics:
+    """All groups as one. No name may hide another."""
+    names = [name for group in groups for name in group]
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"There is already a metric named {name!r}. Give yours another name.")
+    return {name: value for group in groups for name, value in group.items()}
 
 
 class Tally(struct.PyTreeNode):
     """Named sums in one array, so that a chunk costs one transfer to the host.
 
     `steps` and `episodes` are counts. `return` and `episode_length` are summed over the episodes
-    that ended within the stretch, and all others over its steps.
+    that ended within the stretch, a name with a twin `name/count` over that many measurements, and
+    all others over the steps.
     """
 
     sums: Any  # [..., names]
@@ -29,8 +50,9 @@ class Tally(struct.PyTreeNode):
         return self.sums[..., self.names.index(name)]
 
     def mean(self, name: str) -> Any:
-        """The mean for a step or for an episode. NaN if no episode ended."""
-        count = self["episodes" if name in _OVER_EPISODES else "steps"]
+        """NaN where there was nothing to take the mean of."""
+        over = "episodes" if name in _OVER_EPISODES else "steps"
+        count = self[f"{name}/count" if f"{name}/count" in self.names else over]
         return self[name] / count.__array_namespace__().where(count > 0, count, np.nan)
 
     def curves(self) -> dict[str, Any]:
@@ -38,5 +60,5 @@ class Tally(struct.PyTreeNode):
         return {
             name: self[name].cumsum(axis=-1) if name.startswith("cumulative_") else self.mean(name)
             for name in self.names
-            if name not in ("steps", "episodes")
+            if name not in ("steps", "episodes") and not name.endswith("/count")
         }

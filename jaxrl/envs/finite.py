@@ -26,8 +26,6 @@ class Outcomes(NamedTuple):
 class FiniteEnv(Env):
     """A state is a number, and is observed as it is. Subclasses give the spaces and `outcomes`."""
 
-    step_noise = Uniform()
-
     @abc.abstractmethod
     def outcomes(self, state: Array, action: Array) -> Outcomes:
         """What may follow `action` in `state`."""
@@ -53,6 +51,10 @@ class FiniteEnv(Env):
     def reset_noise(self) -> Any:
         return Bits() if np.count_nonzero(self.start_chances) > 1 else ()
 
+    @property
+    def step_noise(self) -> Any:
+        return Uniform()
+
     def reset(self, noise: Any) -> Array:
         chances = self.start_chances
         states = np.flatnonzero(chances).astype(np.int32)
@@ -77,10 +79,11 @@ class FiniteEnv(Env):
         outcomes = jax.vmap(jax.vmap(self._listed, (None, 0)), (0, None))(states, actions)
         mask = jax.vmap(self.mask)(states)
         mask = jnp.ones((len(states), len(actions)), bool) if mask is None else mask
-        return FiniteModel(*outcomes, mask, jnp.asarray(self.start_chances), states)
+        return FiniteModel._make([*outcomes, mask, jnp.asarray(self.start_chances), states])
 
     def _listed(self, state: Array, action: Array) -> Any:
-        columns = zip(self.outcomes(state, action), (jnp.int32, float, float, bool), strict=True)
+        kinds: Any = jnp.int32, float, float, bool
+        columns = zip(self.outcomes(state, action), kinds, strict=True)
         return Outcomes(
             *jnp.broadcast_arrays(*(jnp.array(x, kind, ndmin=1) for x, kind in columns))
         )

@@ -68,7 +68,7 @@ class GridWorld(FiniteEnv):
 
     def outcomes(self, state: Array, action: Array) -> Outcomes:
         starts = self.map.returns
-        turns, returns = np.repeat([0, -1, 1], len(starts)), np.tile(starts, 3)
+        turns, returns = np.repeat([0, -1, 1], len(starts)), jnp.tile(starts, 3)
         chances = jnp.where(turns == 0, 1 - self.slip, self.slip / 2) / len(starts)
         moves = jax.vmap(self._move, (None, 0, 0))(state, action + turns, returns)
         next_state, reward, terminal = moves

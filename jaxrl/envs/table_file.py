@@ -91,7 +91,9 @@ def _rows(text: str) -> Iterator[_Row]:
         probability, reward = (_number(row, name, line) for name in ("probability", "reward"))
         if not 0 <= probability <= 1:
             raise InputError(f"line {line}: probability is {probability:g}, not from 0 to 1.")
-        yield _Row(line, *(row[name] for name in REQUIRED[:3]), probability, reward, terminal)
+        yield _Row(
+            line, row["state"], row["action"], row["next_state"], probability, reward, terminal
+        )
 
 
 def _header(lines: Iterator[str]) -> tuple[int, str, list[str]]:

@@ -61,8 +61,9 @@ def draw_map(axes: "Axes", env: GridWorld, solution: Solution) -> None:
     if max(cells.shape) <= ARROWS_SIDE:
         rows, columns = free.nonzero()
         moves = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])[first_actions(solution)[free.ravel()]]
-        style = {"angles": "xy", "units": "xy", "scale_units": "xy", "scale": 2.2, "width": 0.05}
-        axes.quiver(columns, rows, *moves.T, pivot="middle", **style)
+        axes.quiver(
+            columns, rows, *moves.T, pivot="middle", angles="xy", units="xy", scale=2.2, width=0.05
+        )
     if max(cells.shape) <= LETTERS_SIDE:
         for row, column in np.argwhere(~np.isin(cells, (FLOOR, WALL))):
             axes.text(column - 0.44, row - 0.42, chr(cells[row, column]), va="top", size="small")

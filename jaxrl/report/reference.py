@@ -13,7 +13,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from jaxrl.core import InputError
+from jaxrl.core import Fields, InputError
 from jaxrl.core.errors import suggest
 from jaxrl.core.fields import REQUIRED, Declaration, declarations
 from jaxrl.engine import Evaluation
@@ -57,6 +57,8 @@ def render_entry(name: str) -> RenderableType:
     classes, presets = _classes(), registry.presets()
     if (key := registry.canonical(name)) in presets:
         return Text(presets[key].read_text(encoding="utf-8").rstrip())
+    if ":" in name:
+        classes[key] = registry.imported(name, Fields)
     if key not in classes:
         raise InputError(f"{name!r} is unknown. {suggest(name, [*classes, *presets])}")
     rows = _rows(classes[key])

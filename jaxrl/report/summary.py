@@ -28,7 +28,8 @@ def render_summary(summary: dict[str, Any]) -> Group:
     lines = [
         "",
         f"{members:,} member{'s' * (members > 1)} on {summary['devices']} x {summary['device']} "
-        f"at {numbers.rate(summary['steps_per_second'])}: {seconds}",
+        f"at {numbers.rate(summary['steps_per_second'])}",
+        seconds,
     ]
     if diverged := sum(point["diverged"] for point in points):
         lines.append(f"{diverged:,} diverged and have no score. Try a lower learning rate.")
@@ -36,7 +37,9 @@ def render_summary(summary: dict[str, Any]) -> Group:
 
 
 def _row(point: dict[str, Any], score_name: str) -> dict[str, str]:
-    row = {key: numbers.setting(value) for key, value in point["values"].items()}
+    short = {key: key.rpartition(".")[2] for key in point["values"]}
+    clear = len(set(short.values()) - {"steps"}) == len(short)
+    row = {short[key] if clear else key: numbers.setting(x) for key, x in point["values"].items()}
     row["steps"] = f"{point['steps']:,}"
     row[score_name] = numbers.score(point["mean"])
     row["95% interval"] = " to ".join(map(numbers.score, point["interval"] or [None]))

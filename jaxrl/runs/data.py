@@ -30,7 +30,7 @@ def read_data(env: Env, data: Transition | Mapping[str, Any]) -> Transition:
     likes = jax.eval_shape(lambda: Transition.blank(env))._asdict()
     spaces = dict.fromkeys(("observation", "next_observation"), env.observation_space)
     spaces["action"] = env.action_space
-    columns = dict.fromkeys(likes)
+    columns: dict[str, Any] = dict.fromkeys(likes)
     for name, values in ({"truncated": np.zeros(batch)} | given).items():
         if likes[name] is not None:
             columns[name] = _column(name, values, batch, likes[name], spaces.get(name))

@@ -84,6 +84,8 @@ class Experiment:
         parts = {"env": self.env, "agent": self.agent}
         keys = list(self.settings.sweepable)
         keys += [f"{part}.{name}" for part in parts for name in declarations(type(parts[part]))]
+        if key in ("env.name", "agent.name"):
+            raise FieldError(key, "cannot be swept. Train each in a run of its own.")
         if key not in keys:
             raise FieldError(key, f"cannot be swept. {suggest(key, keys)}")
         values = values.tolist() if hasattr(values, "tolist") else values

@@ -31,11 +31,21 @@ def find(section: Section, name: object) -> Any:
     if ":" not in str(name):
         raise FieldError(key, f"{name!r} is unknown. {suggest(name, known)}")
     try:
-        found = pkgutil.resolve_name(str(name))
+        return imported(str(name), _BASES[section])
+    except InputError as error:
+        raise FieldError(key, str(error)) from None
+
+
+def imported(path: str, base: type) -> Any:
+    """The subclass of `base` at an import path."""
+    try:
+        found = pkgutil.resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
-        raise FieldError(key, f"{name!r} cannot be imported: {error}.") from None
-    if not (isinstance(found, type) and issubclass(found, _BASES[section])):
-        raise FieldError(key, f"{name!r} is not a subclass of jaxrl.{_BASES[section].__name__}.")
+        raise InputError(f"{path!r} cannot be imported: {error}") from None
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"{path!r} is not a subclass of jaxrl.{base.__name__}.")
+    if missing := sorted(getattr(found, "__abstractmethods__", ())):
+        raise InputError(f"{path!r} needs to define {', '.join(missing)}.")
     return found
 
 

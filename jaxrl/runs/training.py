@@ -82,6 +82,10 @@ def _grading(evaluation: Mapping[str, Any] | None) -> engine.Evaluation:
 
 def run_experiment(experiment: Experiment, progress: Listener | None = None) -> Run:
     """Trains every point of a validated experiment."""
+    if progress is not None and not callable(progress):
+        raise InputError(
+            f"progress should be a jaxrl.ProgressDisplay or a function, not {progress}."
+        )
     points, seed, seeds = experiment.points, experiment.settings.seed, experiment.settings.seeds
     meter = engine.Meter(sum(point.plan.budget.steps for point in points) * seeds, progress)
     groups = collections.defaultdict(list)
