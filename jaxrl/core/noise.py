@@ -7,6 +7,7 @@ so it does not matter how many are drawn together, or when.
 
 import abc
 import dataclasses
+import itertools
 import math
 from typing import Any
 
@@ -106,10 +107,12 @@ def below(bits: Array, high: ArrayLike) -> Array:
 
 def sample(probabilities: Array, uniform: Array) -> Array:
     """The index that a draw from [0, 1) selects; never one of probability 0."""
-    bounds = short.running_total(probabilities)
-    if len(bounds) == 1:
-        return jnp.int32(0)
-    return jnp.int32(short.total(bounds[:-1] <= uniform * bounds[-1]))
+    if len(probabilities) > short.LONGEST:
+        # A parallel cumsum may round a sum upwards where it adds 0, hence the `where`.
+        bounds = jnp.where(probabilities > 0, jnp.cumsum(probabilities), 0.0)
+        return jnp.int32(jnp.argmax(bounds > uniform * jnp.max(bounds)))
+    *inner, total = itertools.accumulate(probabilities)
+    return sum((jnp.int32(bound <= uniform * total) for bound in inner), jnp.int32(0))
 
 
 def draw(declared: Any, key: Array, time: Count | None = None, batch: tuple[int, ...] = ()) -> Any:

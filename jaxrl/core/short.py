@@ -5,9 +5,7 @@ fuse with their neighbours and are vectorised across the batch.
 """
 
 import functools
-import itertools
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -21,11 +19,3 @@ def largest(vector: Array) -> Array:
 def total(vector: Array) -> Array:
     vector = jnp.int32(vector) if vector.dtype == bool else vector
     return jnp.sum(vector) if len(vector) > LONGEST else functools.reduce(jnp.add, vector)
-
-
-def running_total(vector: Array) -> Array:
-    """Never falls for numbers of at least 0, and stays exactly level where they are 0."""
-    if len(vector) > LONGEST:
-        # A parallel sum may round differently from one element to the next.
-        return jax.lax.cummax(jnp.where(vector > 0, jnp.cumsum(vector), 0))
-    return jnp.stack(list(itertools.accumulate(vector)))
