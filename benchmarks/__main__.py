@@ -13,7 +13,7 @@ from benchmarks.table import table
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", default="", metavar="TEXT", help="cases with this in their name")
-    parser.add_argument("--repeats", type=int, default=5, metavar="N", help="runs of each side")
+    parser.add_argument("--repeats", type=int, default=3, metavar="N", help="runs of each side")
     parser.add_argument("--quick", action="store_true", help="one tiny run, to see that it works")
     parser.add_argument("--out", type=Path, default=Path(__file__).parent / "latest.json")
     options = parser.parse_args()
@@ -30,7 +30,12 @@ def main() -> None:
         "date": datetime.date.today().isoformat(),
         "hardware": hardware(),
         "cases": [
-            {"name": case.name, "arguments": case.arguments, "sides": measure(case, repeats)}
+            {
+                "name": case.name,
+                "unit": case.unit,
+                "arguments": case.arguments,
+                "sides": measure(case, repeats),
+            }
             for case in chosen
         ],
     }

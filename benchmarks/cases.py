@@ -24,6 +24,7 @@ class Case:
     task: str  # the function of each worker that does it
     arguments: dict[str, Any]
     sides: tuple[Side, ...]
+    unit: str = "steps"
 
 
 DQN_SHAPE = {
@@ -58,5 +59,18 @@ def cases(quick: bool) -> list[Case]:
             "train_dqn",
             dqn | {"seeds": 8},
             (ours, two_cores) if quick else (ours, two_cores, Side("rejax")),
+        ),
+        Case(
+            "q-learning x 4096",
+            "train_q_learning",
+            {"learners": 4096, "steps": 20_000 // scale, "gamma": 0.99, "epsilon": 0.2},
+            (ours, Side("gymnasium")),
+        ),
+        Case(
+            "value iteration",
+            "solve_grid",
+            {"side": 500 // scale, "slip": 0.2, "gamma": 0.99, "tolerance": 1e-4},
+            (ours, Side("quantecon")),
+            unit="states",
         ),
     ]

@@ -14,6 +14,7 @@ def requirements(library: str) -> list[str]:
     return {
         "gymnasium": ["gymnasium>=1.2"],
         "gymnax": ["gymnax>=1.1", f"jax<={jax}"],
+        "quantecon": ["quantecon>=0.8"],
         "rejax": ["rejax==0.1.3", "gymnax==0.0.9", f"jax=={jax}"],
     }[library]
 

@@ -4,7 +4,13 @@ from typing import Any
 
 from jaxrl.report import numbers
 
-HEADINGS = ("case", "side", "median", "range", "jaxrl on one core is", "compile")
+HEADINGS = ("case", "side", "median", "range", "jaxrl's lead", "compile")
+
+
+def _ratio(side: str, relative: float) -> str:
+    if side.startswith("jaxrl"):
+        return f"({relative:.2f} x one core)"
+    return f"{1 / relative:.3g} x"
 
 
 def table(results: dict[str, Any]) -> str:
@@ -18,9 +24,9 @@ def table(results: dict[str, Any]) -> str:
                 (
                     "" if index else case["name"],
                     side["side"],
-                    numbers.rate(speed["median"]),
-                    f"{low:+.0%} to {high:+.0%}",
-                    f"{ours / speed['median']:.2f} x" if index else "",
+                    numbers.rate(speed["median"], case["unit"]),
+                    f"{low:+z.0%} to {high:+z.0%}",
+                    _ratio(side["side"], speed["median"] / ours) if index else "",
                     f"{compiling:.1f} s" if compiling else "",
                 )
             )

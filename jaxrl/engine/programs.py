@@ -15,7 +15,7 @@ from jaxrl.engine.member import Member
 from jaxrl.engine.streams import member_key
 from jaxrl.planning import Answers
 
-STRETCHES = 64  # in one chunk; those of no rollouts cost next to nothing
+STRETCHES = 16  # in one chunk, which is padded with ones of no rollouts
 
 # Options for a CPU. XLA prefers 256-bit vectors even where there are 512, at half the speed.
 _HOT = {"xla_cpu_prefer_vector_width": 512}

@@ -4,11 +4,11 @@ import json
 from typing import Any
 
 
-def rate(steps_per_second: float) -> str:
+def rate(per_second: float, unit: str = "steps") -> str:
     for scale, prefix in ((1e9, "G "), (1e6, "M "), (1e3, "k ")):
-        if steps_per_second >= 0.9995 * scale:
-            return f"{steps_per_second / scale:.3g} {prefix}steps/s"
-    return f"{steps_per_second:.3g} steps/s"
+        if per_second >= 0.9995 * scale:
+            return f"{per_second / scale:.3g} {prefix}{unit}/s"
+    return f"{per_second:.3g} {unit}/s"
 
 
 def score(value: float | None) -> str:
