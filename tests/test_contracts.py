@@ -12,25 +12,43 @@ import jaxrl
 from jaxrl import agents, envs
 from jaxrl.core.fields import declarations
 from jaxrl.runs import registry
-from tests.probes import Forbidden, numbers, record
+from tests.planning.oracles import random_model
+from tests.probes import Forbidden, OneState, numbers, record
 
 # Settings that make a test quick, and under which every field matters.
 SETTINGS = {
     "dqn": {"hidden_sizes": (8,), "batch_size": 8, "buffer_size": 64, "learning_starts": 40},
     "bandit": {"arms": 3},
+    "bernoulli-bandit": {"arms": 3},
     "cartpole": {"time_limit": 20},
-    "gridworld": {"time_limit": 20, "size": 3},
+    "gridworld": {"time_limit": 6, "map": "S.H/C.G/S#.", "step_reward": -0.1},
+    "inventory": {"time_limit": 20, "capacity": 4},
+    "random-walk": {"time_limit": 5},
+    "recycling-robot": {"time_limit": 20},
+    "table": {"time_limit": 3, "file": random_model(0)},
+    "td": {"lambda_": 0.5},
 }
 # Another value for fields where a generic one would not do.
 CHANGES = {
-    "means": (0.0, 1.0, 2.0),
+    "means": (0.0, 0.5, 1.0),
+    "map": "SG",
+    "file": random_model(1),
+    "start": "1",
     "hidden_sizes": (9,),
     "buffer_size": 32,
     "learning_starts": 80,
     "max_gradient_norm": 1e-3,
     "huber_delta": 1e-3,
     "target_period": 64,
+    "target_policy": (1,) * 9,
     "epsilon": 0.9,
+}
+# What a field needs in order to have an effect.
+SWITCHES = {
+    "temperature": {"exploration": "boltzmann"},
+    "confidence": {"exploration": "ucb"},
+    "reward_std": {"exploration": "thompson"},
+    "epsilon_start": {"epsilon_decay": 0.5},
 }
 STEPS, NUM_ENVS = 256, 4
 KEY = jax.random.key(0)
@@ -40,7 +58,26 @@ def make(name):
     return (envs.REGISTRY | agents.REGISTRY)[name](**SETTINGS.get(name, {}))
 
 
+def own_fields(name):
+    """Those that no class earlier in the registry has from the same place, to spare compiling."""
+
+    def origins(cls):
+        bases = cls.__mro__[::-1]
+        return {(x, next(b for b in bases if x in vars(b))) for x in declarations(cls)}
+
+    classes = envs.REGISTRY | agents.REGISTRY
+    earlier = list(classes.values())[: list(classes).index(name)]
+    return sorted(x for x, _ in origins(classes[name]).difference(*map(origins, earlier)))
+
+
+def home(agent):
+    return next(env for env in ("cartpole", "gridworld", "bandit") if (env, agent) in PAIRS)
+
+
 PAIRS = [(env, agent) for env in envs.REGISTRY for agent in registry.fitting_agents(make(env))]
+# Every pair is traced. These are also run: each environment and each agent at least once.
+RUN = [(env, "random") for env in envs.REGISTRY] + [(home(x), x) for x in agents.REGISTRY]
+RUN = list(dict.fromkeys(RUN))
 
 
 def changed(part, name):
@@ -51,7 +88,7 @@ def changed(part, name):
         return part.replace(**{name: not value})
     if declaration.choices:
         return part.replace(**{name: next(x for x in declaration.choices if x != value)})
-    return part.replace(**{name: value + 1 if isinstance(value, int) else value / 2 or 0.5})
+    return part.replace(**{name: value + 1 if isinstance(value, int) else (value or 1) / 2})
 
 
 @jax.jit
@@ -85,7 +122,33 @@ def test_outputs_lie_in_the_declared_spaces(name):
     )
 
 
-@pytest.mark.parametrize("name", envs.REGISTRY)
+@pytest.mark.parametrize("name", [x for x in envs.REGISTRY if isinstance(make(x), envs.FiniteEnv)])
+def test_sampled_transitions_agree_with_the_model(name):
+    env = make(name)
+    model, steps = jaxrl.model_of(env), record(env, 100, 400)
+    np.testing.assert_allclose(model.probability.sum(axis=2)[model.mask], 1, atol=1e-12)
+    pairs = steps.observation.ravel(), steps.action.ravel()
+    assert model.mask[pairs].all()
+    matches = (model.next_state[pairs] == steps.next_observation.reshape(-1, 1)) & (
+        model.probability[pairs] > 0
+    )
+    matches &= np.isclose(model.reward[pairs], steps.reward.reshape(-1, 1), atol=1e-5)
+    matches &= model.terminal[pairs] == steps.terminated.reshape(-1, 1)
+    assert matches.any(axis=1).all()
+
+    # Outcomes that look alike share a count in proportion to their chances.
+    shares, seen = matches * model.probability[pairs], np.zeros(model.probability.shape)
+    np.add.at(seen, pairs, shares / shares.sum(axis=1, keepdims=True))
+    starts = np.bincount(steps.observation[1:][steps.ended[:-1]], minlength=model.states)
+    for counts, chances in ((seen, model.probability), (starts, model.start)):
+        expected = counts.sum(axis=-1, keepdims=True) * chances
+        assert (np.abs(counts - expected) <= 4.5 * np.sqrt(expected) + 2 * (expected > 0)).all()
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["bandit", "cartpole", "gridworld", "inventory", "random-walk", "recycling-robot", "table"],
+)
 def test_no_field_of_an_environment_is_ignored(name):
     env, agent = make(name), agents.Random()
 
@@ -97,21 +160,25 @@ def test_no_field_of_an_environment_is_ignored(name):
     assert [x for x in fields if not differ(behaviour(env), behaviour(changed(env, x)))] == []
 
 
-@pytest.mark.parametrize(
-    ("name", "field"), [(name, field) for name in agents.REGISTRY for field in make(name).as_dict()]
-)
-def test_no_field_of_an_agent_is_ignored(name, field):
-    env = make(next(env for env in ("cartpole", "gridworld", "bandit") if (env, name) in PAIRS))
-
+@pytest.mark.parametrize("name", agents.REGISTRY)
+def test_no_field_of_an_agent_is_ignored(name):
     def behaviour(agent):
-        member, curves = trained(env, agent)
-        return member.instances, curves
+        member, curves = trained(make(home(name)), agent)
+        return member.instances, curves, agent.policy(member.agent_state)
 
-    assert differ(behaviour(make(name)), behaviour(changed(make(name), field)))
+    def matters(field):
+        agent = make(name).replace(**SWITCHES.get(field, {}))
+        return differ(behaviour(agent), behaviour(changed(agent, field)))
+
+    # A leaf field needs no new program, so those are tried for every agent that has them.
+    leaves = [
+        x for x, value in make(name).as_dict().items() if type(value) is float and x not in SWITCHES
+    ]
+    assert [x for x in {*own_fields(name), *leaves} if not matters(x)] == []
 
 
-@pytest.mark.parametrize(("env_name", "agent_name"), PAIRS)
-def test_every_fitting_pair_trains_and_gives_a_policy(env_name, agent_name):
+@pytest.mark.parametrize(("env_name", "agent_name"), RUN)
+def test_training_keeps_the_shapes_and_gives_a_policy(env_name, agent_name):
     env, agent = make(env_name), make(agent_name)
     start = jax.eval_shape(
         lambda: jaxrl.init_member(env, agent, KEY, steps=STEPS, num_envs=NUM_ENVS)
@@ -142,6 +209,19 @@ def test_no_agent_takes_an_illegal_action(name):
     assert not jax.vmap(lambda key: policy(jnp.int32(0), mask, key))(
         jax.random.split(KEY, 50)
     ).any()
+
+
+@pytest.mark.parametrize(
+    "name", [x for x in registry.fitting_agents(OneState()) if x not in ("dqn", "random")]
+)
+def test_values_bootstrap_through_a_time_limit_and_not_through_a_termination(name):
+    agent = make(name).replace(gamma=0.9, learning_rate=0.5)
+
+    def value(ends_at):
+        member, _ = jaxrl.train_member(OneState(ends_at=ends_at), agent, KEY, steps=2000)
+        return agent.policy(member.agent_state).values.ravel()[0]
+
+    np.testing.assert_allclose(jax.jit(jax.vmap(value))(jnp.array([9, 1])), [10, 1], rtol=1e-4)
 
 
 @pytest.mark.parametrize("name", envs.REGISTRY | agents.REGISTRY)

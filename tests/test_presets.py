@@ -1,5 +1,6 @@
 """Presets at full size, on a seed that none was tuned on. Run with `make test-learning`."""
 
+import numpy as np
 import pytest
 
 import jaxrl
@@ -15,3 +16,28 @@ def test_cartpole_dqn():
     result = point("cartpole-dqn", seeds=128)
     assert result["steps"] <= 100_000
     assert result["solved"]["count"] >= 120
+
+
+def test_frozenlake_q_learning():
+    result = point("frozenlake-q-learning", seeds=1024)
+    assert result["steps"] <= 200_000
+    assert np.mean(result["optimality_gap"]) <= 0.005
+
+
+def test_frozenlake_dqn():
+    assert np.median(point("frozenlake-dqn", seeds=16)["optimality_gap"]) <= 0.02
+
+
+@pytest.mark.parametrize(
+    ("preset", "distance", "most"),
+    [
+        ("bandit-epsilon-greedy", "optimality_gap", 0.03),
+        ("bernoulli-bandit-thompson", "optimality_gap", 0.005),
+        ("cliff-walking-q-learning", "optimality_gap", 1e-9),
+        ("cliff-walking-sarsa", "optimality_gap", 4.01),
+        ("four-rooms-sarsa-lambda", "optimality_gap", 0.02),
+        ("random-walk-td", "value_error", 0.03),
+    ],
+)
+def test_the_other_presets_come_close_to_the_exact_values(preset, distance, most):
+    assert np.mean(point(preset)[distance]) <= most

@@ -16,7 +16,7 @@ COMPARED_INSTANCES = 64  # up to here, comparing all pairs is cheaper than a pas
 
 
 class Estimates(NamedTuple):
-    """Three arrays of one shape. The last two are None where the step size is constant."""
+    """Three arrays of one shape. The last two are None where the step sizes do not need them."""
 
     values: Array
     visits: Array | None
@@ -44,9 +44,13 @@ class Estimator(Agent):
     def estimates(self, shape: tuple[int, ...], counted: bool = False) -> Estimates:
         """An untrained table. It counts visits if the step size needs them, or if `counted`."""
         values = jnp.full(shape, self.initial_value, jnp.float32)
-        if self._exponent is None and not counted:
-            return Estimates(values, None, None)
-        return Estimates(values, jnp.zeros(shape, jnp.uint32), jnp.zeros(shape, jnp.float32))
+        counted |= self._exponent is not None
+        # Steps of 1 / n**0.6 never get small enough for rounding to swallow them.
+        fine = self._exponent is not None and (
+            self.visit_exponent is not None or self._exponent > 0.6
+        )
+        visits = jnp.zeros(shape, jnp.uint32) if counted else None
+        return Estimates(values, visits, jnp.zeros_like(values) if fine else None)
 
     def step_size(self, visits: Any, arrivals: ArrayLike = 1) -> Any:
         """For the mean error of `arrivals` updates at once, which `visits` includes."""

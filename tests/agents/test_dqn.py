@@ -67,6 +67,13 @@ def test_the_loss_and_its_gradient_agree_with_rlax(double):
     )
 
 
+def test_the_loss_curve_has_a_gap_before_the_first_update():
+    _, curves = jaxrl.train_member(
+        CartPole(), SMALL.replace(learning_starts=64), KEY, steps=96, curve_points=3
+    )
+    assert np.isnan(curves["loss"]).tolist() == [True, False, False]
+
+
 def history(agent, collections):
     """The agent's state after each collection of 16 steps."""
     start = jaxrl.init_member(CartPole(), agent, KEY, steps=16 * collections)

@@ -5,10 +5,8 @@ import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
 
-from jaxrl.cli import arguments, runtime
-from jaxrl.cli.commands import app
+from jaxrl.cli import arguments
 from jaxrl.engine import programs
 
 TINY = "train cartpole-dqn --seeds 2 --set steps=2000 --set agent.hidden_sizes=[8]"
@@ -18,13 +16,6 @@ LAUNCHER = (
     "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
     "jaxrl.cli.main()"
 )
-
-
-@pytest.fixture
-def jaxrl(monkeypatch):
-    """Runs the command line in this process, leaving its global settings alone."""
-    monkeypatch.setattr(runtime, "configure", lambda: None)
-    return lambda line: CliRunner().invoke(app, line.split(), catch_exceptions=False)
 
 
 @pytest.fixture

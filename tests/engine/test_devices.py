@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,6 +16,12 @@ def test_cohorts_cover_the_members_with_little_padding(members, member_bytes):
     cohorts = -(-members // layout.size)
     assert len(layout.devices) == min(members, 3)
     assert cohorts * layout.size - members < cohorts * len(layout.devices)
+
+
+def test_an_accelerator_takes_as_many_members_as_a_quarter_of_its_memory_holds(monkeypatch):
+    card = SimpleNamespace(platform="gpu", memory_stats=lambda: {"bytes_limit": 4000})
+    monkeypatch.setattr("jax.local_devices", lambda: [card] * 2)
+    assert [Layout.choose(members, 10).width for members in (7, 200, 201)] == [4, 100, 51]
 
 
 def test_a_member_that_cannot_fit_is_refused():

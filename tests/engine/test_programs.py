@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from jaxrl import Budget
-from jaxrl.agents import DQN
+from jaxrl.agents import DQN, QLearning
 from jaxrl.engine import programs
 from jaxrl.engine.devices import Layout
-from jaxrl.envs import CartPole
+from jaxrl.envs import CartPole, FrozenLake, GridWorld
 
 BUDGET = Budget(100_000, 16)
 HOST = re.compile(r"custom_call @\w*callback|stablehlo\.(infeed|outfeed|send|recv)")
@@ -26,15 +26,18 @@ def training_program(env, agent, width):
     built = programs.build(layout, BUDGET, episodes=1)
     point = jax.tree.map(lambda x: programs.narrow(np.full(layout.size, x)), (env, agent))
     members = jax.eval_shape(built.init, np.uint32(0), *point, np.zeros(layout.size, np.uint32))
-    return built.advance, (np.zeros(programs.STRETCHES, np.int32), *point, members)
+    return built.advance, ((np.zeros(programs.STRETCHES, np.int32), None), *point, members)
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_training_lowers_for_accelerators_without_a_host_callback(platform):
-    program, arguments = training_program(CartPole(), DQN(), width=4)
+@pytest.mark.parametrize(
+    "point", [(CartPole(), DQN()), (FrozenLake(), QLearning())], ids=["dqn", "table"]
+)
+def test_training_lowers_for_accelerators_without_a_host_callback(point, platform):
+    program, arguments = training_program(*point, width=4)
     exported = jax.export.export(program, platforms=[platform])(*arguments)
     assert exported.platforms == (platform,)
-    assert "stablehlo.dot_general" in exported.mlir_module()
+    assert "stablehlo.while" in exported.mlir_module()
     assert not HOST.search(exported.mlir_module())
 
 
@@ -49,6 +52,14 @@ def test_the_replay_is_updated_in_place(width):
     memory = program.lower(*arguments).compile().memory_analysis()
     assert memory.alias_size_in_bytes > width * 44_000_000
     assert memory.temp_size_in_bytes < 4_000_000
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_a_table_is_updated_in_place(width):
+    env = GridWorld(map=["S" + "." * 499, *["." * 500] * 499])
+    program, arguments = training_program(env, QLearning(), width)
+    copies = re.findall(r"250000,4\]\S* copy\(", program.lower(*arguments).compile().as_text())
+    assert copies == []
 
 
 def test_more_updates_make_no_larger_program():

@@ -1,19 +1,97 @@
-import jax
-import jax.numpy as jnp
+import gymnasium
 import numpy as np
+import pytest
 
+import jaxrl
+from jaxrl import FieldError, envs
 from jaxrl.envs import GridWorld
 
-
-def test_moves_walls_and_the_goal():
-    env = GridWorld(size=2, goal_reward=5, step_reward=-1)
-    states, outcome = jax.vmap(env.step, (None, 0, None))(jnp.int32(1), jnp.arange(4), 0.5)
-    assert states.tolist() == [0, 3, 1, 1]
-    assert outcome.reward.tolist() == [-1, 4, -1, -1]
-    assert outcome.terminated.tolist() == [False, True, False, False]
+MAP = "S.#\n.HG\n"
 
 
-def test_slip_is_shared_by_both_sides():
-    step = jax.vmap(GridWorld(size=3, slip=0.2).step, (None, None, 0))
-    states, _ = step(jnp.int32(4), 2, (jnp.arange(100) + 0.5) / 100)
-    assert np.bincount(states).tolist() == [0, 10, 0, 0, 0, 80, 0, 10]
+def outcomes(model, state, action):
+    """The chance of each next state, reward and ending."""
+    return merged(zip(*(model[i][state, action].tolist() for i in (1, 0, 2, 3)), strict=True))
+
+
+def merged(rows):
+    chances = {}
+    for chance, *outcome in rows:
+        chances[*outcome] = chances.get((*outcome,), 0) + chance
+    return {outcome: pytest.approx(chance) for outcome, chance in chances.items() if chance}
+
+
+@pytest.mark.parametrize(
+    ("env", "name", "actions"),
+    [
+        (envs.FrozenLake(), "FrozenLake-v1", [0, 1, 2, 3]),
+        (envs.FrozenLake8x8(), "FrozenLake8x8-v1", [0, 1, 2, 3]),
+        (envs.CliffWalking(), "CliffWalking-v1", [3, 2, 1, 0]),
+    ],
+)
+def test_the_tables_are_gymnasiums(env, name, actions):
+    theirs, model = gymnasium.make(name), jaxrl.model_of(env)
+    for state, action in np.ndindex(model.states - 1, 4):  # their cliff goes on after its goal
+        assert outcomes(model, state, action) == merged(theirs.unwrapped.P[state][actions[action]])
+    np.testing.assert_array_equal(model.start, theirs.unwrapped.initial_state_distrib)
+    assert theirs.spec.max_episode_steps in (None, env.step_limit)
+
+
+def test_walls_holes_goals_cliffs_and_slip():
+    rewards = {"step_reward": -1, "goal_reward": 5, "hole_reward": -2, "cliff_reward": -9}
+    model = jaxrl.model_of(GridWorld(map="SGS/C.H/.#.", slip=0.2, **rewards))
+    assert outcomes(model, 4, 3) == {
+        (1, 4, True): 0.8,
+        (5, -3, True): 0.1,
+        (0, -9, False): 0.05,
+        (2, -9, False): 0.05,
+    }
+    assert outcomes(model, 6, 2) == {
+        (6, -1, False): 0.9,
+        (0, -9, False): 0.05,
+        (2, -9, False): 0.05,
+    }
+    assert model.start.tolist() == [0.5, 0, 0.5, 0, 0, 0, 0, 0, 0]
+
+
+def test_the_time_limit_grows_with_the_map():
+    assert [GridWorld(map="S#" + "." * n).step_limit for n in (2, 49)] == [100, 500]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffS.#\r\n.HG\r\n",
+        "\n\n  S.#  \n\n  .HG\n\n",
+        "s f #\nf h g",
+        "S;.;#\n.;H;G\n;;\n",
+        "S\t.\t#\r.\tH\tG",
+        '"S",".","#"\n".","H","G"',
+        "S.# / .HG",
+    ],
+)
+def test_maps_as_people_save_them_are_the_same(text, tmp_path):
+    (tmp_path / "maze.txt").write_bytes(text.encode())
+    assert (
+        GridWorld(map=str(tmp_path / "maze.txt"))
+        == GridWorld(map=MAP)
+        == GridWorld(map=MAP.split())
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("..\n.G", "no line from 1 to 2 has a start"),
+        ("S..\n\n..\n", "line 3: has 2 cells, and the first row 3"),
+        ("S.\n.X", "line 2: 'X' is not a letter"),
+        ("S.X", "line 1: 'X' is not a letter"),
+        ("", "has a start"),
+        ("mazee.txt", "mazee.txt: cannot be read"),
+        (7, "should be the text of a map"),
+        ("C" + "S" * 3000, "more than"),
+    ],
+)
+def test_a_broken_map_is_refused_with_its_line(text, message):
+    with pytest.raises(FieldError, match=f"map: .*{message}"):
+        GridWorld(map=text)

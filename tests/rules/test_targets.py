@@ -57,6 +57,22 @@ def test_a_window_stops_with_its_episode(ended, second_discount, expected, last)
     assert (rules.td_target(reward, discount, 16.0), used) == (expected, last)
 
 
+@pytest.mark.parametrize(
+    ("lambda_", "expected"),
+    [(0.5, [18.3475, 28.55, 39]), (0, [10, 20, 39]), (1, [34.39, 37.1, 39])],
+)
+def test_lambda_returns(lambda_, expected):
+    steps = jnp.float32([1, 2, 3]), jnp.full(3, 0.9), jnp.float32([10, 20, 40])
+    close(rules.lambda_returns(*steps, lambda_), expected)
+    close(rlax.lambda_returns(*steps, lambda_), expected)
+
+
+def test_the_expected_target_agrees_with_rlax():
+    q, chances = jnp.float32([1, 9, 2]), jnp.float32([0.2, 0.3, 0.5])
+    expected = rlax.expected_sarsa(jnp.zeros(3), jnp.int32(0), 1.0, 0.9, q, chances)
+    close(rules.expected_target(1.0, 0.9, q, chances), expected)
+
+
 def test_illegal_actions_are_left_out_of_the_maximum():
     q, mask = jnp.float32([1, 9, 2]), jnp.bool([1, 0, 1])
     assert rules.q_target(0.0, 1.0, q, mask) == 2

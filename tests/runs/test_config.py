@@ -99,6 +99,31 @@ def test_a_mistake_in_an_override_is_not_blamed_on_the_file(read):
         read(overrides={"agent.epsilon": 2})
 
 
+def test_a_path_is_relative_to_the_config_and_in_an_override_to_the_working_directory(
+    read, tmp_path, monkeypatch
+):
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    (tmp_path / "maze.txt").write_text("SG")
+    (tmp_path / "elsewhere/maze.txt").write_text("GS")
+    text = 'steps = 9\nenv = {name = "gridworld", map = "maze.txt"}\nagent.name = "random"\n'
+    assert read(text).env.map.rows == ("SG",)
+    assert read(text, {"env.map": "maze.txt"}).env.map.rows == ("GS",)
+    points = read(text + 'sweep."env.map" = ["maze.txt", "S.G"]').points
+    assert [point.env.map.rows for point in points] == [("SG",), ("S.G",)]
+
+
+def test_a_field_without_effect_is_refused_unless_an_override_made_it_so(read):
+    text = CONFIG.replace("hidden_sizes = [8, 8]", "epsilon = 0.5")
+    assert read(text, {"agent.exploration": "boltzmann"}).agent == DQN(exploration="boltzmann")
+    both = {"agent.exploration": ["boltzmann", "epsilon-greedy"]}
+    assert len(read(text, {"agent.temperature": 3}, both).points) == 4
+    with pytest.raises(InputError, match=r"^agent.temperature: has no effect with exploration ="):
+        read(text, {"agent.temperature": 3})
+    with pytest.raises(InputError, match=r"mine.toml: agent.epsilon: has no effect"):
+        read(text.replace("epsilon", 'exploration = "greedy"\nepsilon'), {"seeds": 1})
+
+
 def test_another_encoding_is_named(read):
     with pytest.raises(InputError, match="Save it as UTF-8"):
         read(encoding="utf-16")
