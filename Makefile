@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-learning lint docs benchmarks
+.PHONY: run test test-slow lint docs benchmarks
 
 run: $(VENV)/installed
 	$(BIN)/jaxrl train cartpole-dqn
@@ -10,8 +10,8 @@ run: $(VENV)/installed
 test: $(VENV)/installed-test
 	$(BIN)/pytest -n auto --maxprocesses 4
 
-test-learning: $(VENV)/installed-test
-	$(BIN)/pytest -m learning
+test-slow: $(VENV)/installed-test
+	$(BIN)/pytest -m slow -n auto --maxprocesses 4
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .

@@ -21,6 +21,8 @@ SETTINGS = {
     "bandit": {"arms": 3},
     "bernoulli-bandit": {"arms": 3},
     "cartpole": {"time_limit": 20},
+    "cliff-walking": {"time_limit": 20},
+    "four-rooms": {"time_limit": 20},
     "gridworld": {"time_limit": 6, "map": "S.H/C.G/S#.", "step_reward": -0.1},
     "inventory": {"time_limit": 20, "capacity": 4},
     "random-walk": {"time_limit": 5},
@@ -42,6 +44,7 @@ CHANGES = {
     "target_period": 64,
     "target_policy": (1,) * 9,
     "epsilon": 0.9,
+    "initial_value": 5.0,
 }
 # What a field needs in order to have an effect.
 SWITCHES = {
@@ -56,18 +59,6 @@ KEY = jax.random.key(0)
 
 def make(name):
     return (envs.REGISTRY | agents.REGISTRY)[name](**SETTINGS.get(name, {}))
-
-
-def own_fields(name):
-    """Those that no class earlier in the registry has from the same place, to spare compiling."""
-
-    def origins(cls):
-        bases = cls.__mro__[::-1]
-        return {(x, next(b for b in bases if x in vars(b))) for x in declarations(cls)}
-
-    classes = envs.REGISTRY | agents.REGISTRY
-    earlier = list(classes.values())[: list(classes).index(name)]
-    return sorted(x for x, _ in origins(classes[name]).difference(*map(origins, earlier)))
 
 
 def home(agent):
@@ -145,6 +136,7 @@ def test_sampled_transitions_agree_with_the_model(name):
         assert (np.abs(counts - expected) <= 4.5 * np.sqrt(expected) + 2 * (expected > 0)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     ["bandit", "cartpole", "gridworld", "inventory", "random-walk", "recycling-robot", "table"],
@@ -160,6 +152,7 @@ def test_no_field_of_an_environment_is_ignored(name):
     assert [x for x in fields if not differ(behaviour(env), behaviour(changed(env, x)))] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", agents.REGISTRY)
 def test_no_field_of_an_agent_is_ignored(name):
     def behaviour(agent):
@@ -170,11 +163,7 @@ def test_no_field_of_an_agent_is_ignored(name):
         agent = make(name).replace(**SWITCHES.get(field, {}))
         return differ(behaviour(agent), behaviour(changed(agent, field)))
 
-    # A leaf field needs no new program, so those are tried for every agent that has them.
-    leaves = [
-        x for x, value in make(name).as_dict().items() if type(value) is float and x not in SWITCHES
-    ]
-    assert [x for x in {*own_fields(name), *leaves} if not matters(x)] == []
+    assert [x for x in make(name).as_dict() if not matters(x)] == []
 
 
 @pytest.mark.parametrize(("env_name", "agent_name"), RUN)

@@ -1,11 +1,11 @@
-"""Presets at full size, on a seed that none was tuned on. Run with `make test-learning`."""
+"""Presets at full size, on a seed that none was tuned on. Run with `make test-slow`."""
 
 import numpy as np
 import pytest
 
 import jaxrl
 
-pytestmark = pytest.mark.learning
+pytestmark = pytest.mark.slow
 
 
 def point(preset, **settings):

@@ -34,8 +34,8 @@ def test_the_wheel_holds_every_package():
     assert set(listed) == found | {"jaxrl.configs"}
 
 
-@pytest.mark.learning
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.slow
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("jaxrl.use_all_cores", lambda: None)

@@ -78,8 +78,12 @@ class BanditLearner(Explorer, Estimator):
         self, state: BanditState, memory: Any, transitions: Transition, noise: Any
     ) -> tuple[BanditState, Any, Metrics]:
         step = only_step(transitions)
-        table = self.move(state.table, (step.observation, step.action), step.reward)
-        return state.replace(table=table, clock=state.clock.advance(len(step.reward))), memory, {}
+        table, metrics = self.move(state.table, (step.observation, step.action), step.reward)
+        return (
+            state.replace(table=table, clock=state.clock.advance(len(step.reward))),
+            memory,
+            metrics,
+        )
 
     def policy(self, state: BanditState) -> TablePolicy:
         return TablePolicy(state.table.values)

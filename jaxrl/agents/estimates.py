@@ -1,6 +1,5 @@
 """A table of estimates, and the step sizes by which they move towards their targets."""
 
-import math
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -9,7 +8,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrl.core import Agent, Discrete, Env, InputError, field
+from jaxrl.core import Agent, Discrete, Env, InputError, Metrics, field
 
 MAX_ENTRIES = 2**30
 COMPARED_INSTANCES = 64  # up to here, comparing all pairs is cheaper than a pass over the table
@@ -62,18 +61,23 @@ class Estimator(Agent):
 
     def move(
         self, table: Estimates, index: tuple[Array, ...], targets: Array, ready: ArrayLike = True
-    ) -> Estimates:
+    ) -> tuple[Estimates, Metrics]:
         """Moves the entry of each instance towards its target, if `ready`.
 
         Instances that share an entry move it once, towards their mean target. They all write the
         same numbers, so the order of the writes does not matter.
         """
-        arrivals, targets = pool(index, table.values.shape, targets)
-        old = jax.tree.map(lambda x: x.at[index].get(**_UNCHECKED), table)
+        entries = jnp.ravel_multi_index(index, table.values.shape, mode="clip")
+        arrivals, targets = pool(entries, table.values.size, targets)
+        old = jax.tree.map(lambda x: x.ravel().at[entries].get(**_UNCHECKED), table)
         visits = visited(old.visits, jnp.where(ready, arrivals, 0))
-        change = self.step_size(visits, arrivals) * (targets - old.values)
+        errors = targets - old.values  # its second use below makes XLA vectorise the rest
+        change = self.step_size(visits, arrivals) * errors
         new = shifted(old._replace(visits=visits), jnp.where(ready, change, 0.0))
-        return jax.tree.map(lambda x, entry: x.at[index].set(entry, **_UNCHECKED), table, new)
+        table = jax.tree.map(
+            lambda x, y: x.ravel().at[entries].set(y, **_UNCHECKED).reshape(x.shape), table, new
+        )
+        return table, {"td_error": jnp.where(ready, jnp.mean(jnp.abs(errors)), jnp.nan)}
 
     @property
     def _exponent(self) -> float | None:
@@ -95,17 +99,16 @@ def table_shape(env: Env) -> tuple[int, int]:
     return observations.n, actions.n
 
 
-def pool(index: tuple[Array, ...], shape: tuple[int, ...], targets: Array) -> tuple[Array, Array]:
+def pool(entries: Array, size: int, targets: Array) -> tuple[Array, Array]:
     """For each instance, how many share its entry, and their mean target."""
-    entries = jnp.ravel_multi_index(index, shape, mode="clip")
     if len(entries) == 1:
         return jnp.ones(1, jnp.int32), targets
     if len(entries) <= COMPARED_INSTANCES:
         same = entries[:, None] == entries[None, :]
         count, total = jnp.sum(same, axis=1), jnp.sum(jnp.where(same, targets[None], 0.0), axis=1)
     else:
-        count = jnp.bincount(entries, length=math.prod(shape))[entries]
-        total = jax.ops.segment_sum(targets, entries, math.prod(shape))[entries]
+        count = jnp.bincount(entries, length=size)[entries]
+        total = jax.ops.segment_sum(targets, entries, size)[entries]
     return count, jnp.float32(total / count)
 
 

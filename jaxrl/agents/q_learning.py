@@ -48,8 +48,8 @@ class QLearning(Tabular):
         index, extra = self._entries(items, noise)
         targets = jax.vmap(self.target, (None, 0, 0))(state, items, extra)
         ready = self.n_step == 1 or state.clock.steps.as_float() >= pending.ended.size
-        table = self.move(state.table, index, targets, ready)
-        return TableState(table, state.clock.advance(len(targets)), pending), memory, {}
+        table, metrics = self.move(state.table, index, targets, ready)
+        return TableState(table, state.clock.advance(len(targets)), pending), memory, metrics
 
     def _entries(self, items: Experience, noise: Any) -> tuple[tuple[Array, ...], Any]:
         """The entries to update, and whatever else `target` needs to know about them."""

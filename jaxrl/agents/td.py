@@ -107,7 +107,7 @@ class TD(Tracer):
         Each state's sum is divided by its visits, which keeps the fixed point and any step stable.
         """
         values = state.table.values
-        _, targets = pool((data.observation,), values.shape, self._targets(state, data))
+        _, targets = pool(data.observation, len(values), self._targets(state, data))
         errors = targets - values[data.observation]
         rate = 1.0 if self.learning_rate is None else self.learning_rate
         values = values.at[data.observation].set(

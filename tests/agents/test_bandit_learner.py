@@ -75,7 +75,7 @@ def test_counts_and_averages_stay_right_where_float32_runs_out(start):
     table = agent.estimates((1,))._replace(values=jnp.float32([0.1]), visits=jnp.uint32([start]))
 
     def move(table, reward):
-        return agent.move(table, (jnp.zeros(1, int),), reward[None]), None
+        return agent.move(table, (jnp.zeros(1, int),), reward[None])
 
     table, _ = jax.lax.scan(move, table, rewards)
     assert table.visits.tolist() == [min(start + 100_000, 2**32 - 1)]

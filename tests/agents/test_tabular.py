@@ -44,7 +44,8 @@ def history(env, agent, steps, key=KEY):
     def step(member, _):
         member, _ = jaxrl.train_member(env, spy, member, steps=1)
         state, transition = member.agent_state
-        return member, (transition, state.table.values, getattr(member.memory, "next_action", None))
+        next_action = member.memory.next_action[0] if getattr(agent, "on_policy", False) else None
+        return member, (transition, state.table.values, next_action)
 
     spy = Spy(**agent.as_dict())
     return jax.lax.scan(step, jaxrl.init_member(env, spy, key, steps=steps), length=steps)[1]

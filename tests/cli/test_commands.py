@@ -110,6 +110,7 @@ def test_help_and_import_do_not_load_jax():
     assert "--sweep" in result.stdout
 
 
+@pytest.mark.slow
 def test_a_second_process_finds_its_programs_cached_and_ctrl_c_gives_130(start, tmp_path):
     def interrupted():
         with start("train cartpole-dqn --set agent.name=random --set steps=1e12") as process:

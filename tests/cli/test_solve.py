@@ -5,7 +5,11 @@ import pytest
 
 from jaxrl.report import solution
 
-TABLE = "state,action,next_state,probability,reward,terminal\n[b]$x^$,go,end,1,2,1\n[b]$x^$,wait,[b]$x^$,1,0,0\n"
+TABLE = """\
+state,action,next_state,probability,reward,terminal
+[b]$x^$,go,end,1,2,1
+[b]$x^$,wait,[b]$x^$,1,0,0
+"""
 
 
 @pytest.fixture(autouse=True)

@@ -64,7 +64,7 @@ def test_a_window_stops_with_its_episode(ended, second_discount, expected, last)
 def test_lambda_returns(lambda_, expected):
     steps = jnp.float32([1, 2, 3]), jnp.full(3, 0.9), jnp.float32([10, 20, 40])
     close(rules.lambda_returns(*steps, lambda_), expected)
-    close(rlax.lambda_returns(*steps, lambda_), expected)
+    close(rlax.lambda_returns(*steps, float(lambda_)), expected)
 
 
 def test_the_expected_target_agrees_with_rlax():

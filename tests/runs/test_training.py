@@ -7,7 +7,7 @@ import pytest
 
 import jaxrl
 from jaxrl.agents import DQN, Random
-from jaxrl.engine import devices, population, programs
+from jaxrl.engine import devices, pace, programs
 from jaxrl.envs import Bandit, CartPole
 from tests.probes import Counter, OneState, Throttle
 
@@ -30,7 +30,7 @@ def test_a_seed_fixes_every_bit():
 
 def test_a_member_depends_on_no_other_member_chunk_or_evaluation(monkeypatch):
     plain = train()
-    monkeypatch.setattr(population, "CHUNK_SECONDS", 0)
+    monkeypatch.setattr(pace, "CHUNK_SECONDS", 0)
     busy = train(seeds=5, sweep={"agent.gamma": [0.5, 0.99]}, evaluation={"every": 7})
     chex.assert_trees_all_equal(plain.policy(0, 3), busy.policy(1, 3))
     assert scores(busy)[1][:4] == scores(plain)[0]
