@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that `--help` does not wait for JAX."""
 
 import contextlib
+import io
 import json
 import sys
 from collections.abc import Iterator
@@ -127,6 +128,8 @@ def list_names(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # for arrows and users' names, also in a pipe
     app(prog_name="jaxrl")
 
 

@@ -7,6 +7,7 @@ import io
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -73,7 +74,7 @@ class _Row(NamedTuple):
 
 
 def _rows(text: str) -> Iterator[_Row]:
-    lines = io.StringIO(text)
+    lines = io.StringIO(unicodedata.normalize("NFC", text))
     header_line, delimiter, header = _header(lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     for cells in reader:
@@ -84,7 +85,7 @@ def _rows(text: str) -> Iterator[_Row]:
             raise InputError(f"line {line}: has {len(cells)} cells, and the header {len(header)}.")
         row = dict.fromkeys(COLUMNS, "") | dict(zip(header, cells, strict=False))
         for name in REQUIRED:
-            if not row[name] or not row[name].isprintable():
+            if not row[name] or re.search(r"[\x00-\x1f\x7f-\x9f]", row[name]):
                 raise InputError(f"line {line}: {name} is {row[name]!r}. Give it a plain value.")
         if (terminal := _FLAGS.get(row["terminal"].lower())) is None:
             raise InputError(f"line {line}: terminal is {row['terminal']!r}. Use true or false.")
@@ -147,9 +148,23 @@ def _number(row: dict[str, str], name: str, line: int) -> float:
     return number
 
 
+def _check_spelling(rows: list[_Row]) -> None:
+    """Names that differ in case alone may be one or two, so neither is assumed."""
+    states: dict[str, str] = {}
+    actions: dict[str, str] = {}
+    for row in rows:
+        for name, known in ((row.state, states), (row.next_state, states), (row.action, actions)):
+            if (first := known.setdefault(name.casefold(), name)) != name:
+                raise InputError(
+                    f"line {row.line}: {name!r} and {first!r} differ in letter case alone. "
+                    "Spell them alike, or rename one."
+                )
+
+
 def _build(rows: list[_Row]) -> tuple[FiniteModel, list[str], list[str]]:
     if not rows:
         raise InputError("has no rows below its header.")
+    _check_spelling(rows)
     states: dict[str, int] = {}
     actions: dict[str, int] = {}
     groups: dict[tuple[int, int], list[_Row]] = {}

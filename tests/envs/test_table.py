@@ -85,6 +85,7 @@ def test_tables_as_spreadsheets_save_them_are_the_same(read, text):
         (ROBOT.replace("0.2,2", "0.2"), "line 3: reward is ''"),
         (ROBOT.replace("0.2,2", '0.2,"1,000"'), "line 3: reward 1,000 has two readings"),
         (ROBOT.replace("wait,low", "wait,lwo"), "line 7: 'lwo' has no rows .* 'low'"),
+        (ROBOT.replace("high,wait", "High,wait"), "line 4: 'High' and 'high' differ"),
         (ROBOT.replace("reward", "gain"), "line 1: there is no column reward"),
         (GAME.replace("terminal", "termnial"), "line 1: the column 'termnial' .* terminal"),
         (GAME.replace("yes", "maybe"), "line 4: terminal is 'maybe'"),
