@@ -10,7 +10,7 @@ run: $(VENV)/installed
 test: $(VENV)/installed-test
 	$(BIN)/pytest -n auto --maxprocesses 4
 
-test-slow: $(VENV)/installed-test
+test-slow: $(VENV)/installed-test $(VENV)/installed-ray $(VENV)/installed-tensorboard
 	$(BIN)/pytest -m slow -n auto --maxprocesses 4
 
 lint: $(VENV)/installed-lint

@@ -31,9 +31,10 @@ if TYPE_CHECKING:
         use_all_cores,
     )
     from jaxrl.planning import Solution, evaluate_policy, model_of, solve
+    from jaxrl.report.page import write_report
     from jaxrl.report.progress import ProgressDisplay
     from jaxrl.runs.run import Run
-    from jaxrl.runs.training import fit, train
+    from jaxrl.runs.training import fit, load, resume, train
 
 __all__ = [
     "Agent",
@@ -60,14 +61,17 @@ __all__ = [
     "field",
     "fit",
     "init_member",
+    "load",
     "member_key",
     "model_of",
     "noise",
+    "resume",
     "rules",
     "solve",
     "train",
     "train_member",
     "use_all_cores",
+    "write_report",
 ]
 
 _PACKAGES = ("agents", "envs", "rules")
@@ -78,6 +82,7 @@ _MODULES = (
     "runs.run",
     "runs.training",
     "report.progress",
+    "report.page",
 )  # lowest first
 
 

@@ -1,5 +1,6 @@
 import hypothesis
 import jax
+import pytest
 
 # Three devices, so that few members already fail to divide evenly among them.
 jax.config.update("jax_num_cpu_devices", 3)
@@ -9,6 +10,13 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None
 )
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def baseline_only_on_request(request, monkeypatch):
+    """The random agent's programs would add seconds to every run of every test."""
+    if not any(request.node.get_closest_marker(name) for name in ("baseline", "slow")):
+        monkeypatch.setattr("jaxrl.runs.batches.baseline_points", lambda *_: [])
 
 
 def pytest_configure(config):

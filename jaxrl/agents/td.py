@@ -62,14 +62,27 @@ class TD(Tracer):
                 mask = model_of(env).mask
             try:
                 policy_table(self.target_policy, mask)
-            except ValueError as error:
-                problem = error if isinstance(error, InputError) else "Its rows differ in length."
-                raise FieldError("agent.target_policy", str(problem)) from None
+            except InputError as error:
+                raise FieldError("agent.target_policy", str(error)) from None
 
-    def check_fit(self) -> None:
+    def check_data(self, data: Transition) -> None:
         for name in ("lambda_", "visit_exponent"):
             if getattr(self, name):
                 raise FieldError(f"agent.{name}", "has no meaning in batch TD(0). Remove it.")
+        if self.target_policy is not None:
+            given = np.array(self.target_policy)[data.observation]
+            taken = (
+                given == data.action
+                if given.ndim == 1
+                else given[np.arange(len(given)), data.action]
+            )
+            if not taken.all():
+                index = np.argmin(taken != 0)
+                raise FieldError(
+                    "agent.target_policy",
+                    f"never takes the action of sample {index}. "
+                    "The data must come from that policy.",
+                )
 
     def act_noise(self, env: Env) -> Uniform:
         return Uniform()

@@ -12,10 +12,17 @@ def assignments(arguments: list[str]) -> dict[str, Any]:
     return {key: _value(text) for key, text in _pairs(arguments, "--set", "agent.gamma=0.98")}
 
 
-def sweeps(arguments: list[str]) -> dict[str, list[Any]]:
-    """`KEY=V1,V2` arguments by key. The values of a repeated key add up."""
-    grid: dict[str, list[Any]] = {}
+def sweeps(arguments: list[str]) -> dict[str, Any]:
+    """`KEY=V1,V2` or `KEY=LAW:LOW,HIGH` arguments by key. The lists of a repeated key add up."""
+    grid: dict[str, Any] = {}
     for key, text in _pairs(arguments, "--sweep", "agent.gamma=0.98,0.99"):
+        law, colon, ends = text.partition(":")
+        ranged = bool(colon) and (ends := _toml(f"[{ends}]")) is not None
+        if key in grid and (ranged or isinstance(grid[key], dict)):
+            raise InputError(f"--sweep {key}: a range cannot be added to other values.")
+        if ranged:
+            grid[key] = {law: ends}
+            continue
         values = _toml(f"[{text}]")
         grid.setdefault(key, []).extend(map(_value, text.split(",")) if values is None else values)
     return grid

@@ -1,17 +1,17 @@
 """The commands. Each imports what it needs when it runs, so that `--help` does not wait for JAX."""
 
 import contextlib
+import dataclasses
 import io
 import json
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from rich.console import Console
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+from jaxrl.cli.exits import exit_codes, fail
 
 app = typer.Typer(
     help="Train populations of reinforcement-learning agents in JAX.",
@@ -26,6 +26,10 @@ Assignments = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Change a key, as in agent.gamma=0.98."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, not a table.")]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run directory.")]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Train on a running Ray cluster: HOST:PORT.")
+]
 
 
 @app.command()
@@ -36,18 +40,28 @@ def train(
     assignments: Assignments = None,
     sweep: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY=V1,V2", help="Try each value, in all combinations."),
+        typer.Option(
+            metavar="KEY=V1,V2",
+            help="Try each value, or sample a range: KEY=log_uniform:1e-4,1e-2.",
+        ),
     ] = None,
     seeds: Annotated[int | None, typer.Option(metavar="N", help="Members for each point.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A new folder. By default runs/NAME.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show what the run would need.")
+    ] = False,
+    ray: Cluster = None,
     as_json: AsJson = False,
 ) -> None:
     """Train a population and grade each member's final greedy policy."""
-    with _exit_codes():
+    with exit_codes():
         from jaxrl.cli import arguments, runtime
         from jaxrl.report.progress import ProgressDisplay
-        from jaxrl.report.summary import render_summary
+        from jaxrl.report.summary import render_estimate
         from jaxrl.runs.config import read_config
-        from jaxrl.runs.training import run_experiment
+        from jaxrl.runs.training import Launch
 
         runtime.configure()
         overrides = arguments.assignments(assignments or [])
@@ -55,15 +69,69 @@ def train(
             overrides["seeds"] = seeds
         with contextlib.redirect_stdout(sys.stderr):  # a user's own environment may print
             experiment = read_config(config, overrides, arguments.sweeps(sweep or []))
-            with ProgressDisplay() as display:
-                summary = run_experiment(experiment, display).summary
-        if as_json:
-            print(json.dumps(summary, allow_nan=False))
-        else:
-            _console(wrap=False).print(render_summary(summary))
-        if all(point["mean"] is None for point in summary["points"]):
-            typer.echo("error: every member diverged.", err=True)
-            raise typer.Exit(FAILED)
+            launch = Launch(experiment, out or Path("runs", Path(config).stem), numbered=not out)
+        if dry_run:
+            _print(dataclasses.asdict(launch.estimate), render_estimate(launch.estimate), as_json)
+            return
+        with contextlib.redirect_stdout(sys.stderr), ProgressDisplay() as display:
+            run = launch.start(display, ray)
+        _show(run, as_json)
+
+
+@app.command()
+def resume(directory: Folder, ray: Cluster = None, as_json: AsJson = False) -> None:
+    """Finish a run that was cut short."""
+    with exit_codes():
+        from jaxrl.cli import runtime
+        from jaxrl.report.progress import ProgressDisplay
+        from jaxrl.runs import training
+
+        runtime.configure()
+        with (
+            contextlib.redirect_stdout(sys.stderr),
+            ProgressDisplay() as display,
+        ):
+            run = training.resume(directory, ray=ray, progress=display)
+        _show(run, as_json)
+
+
+@app.command()
+def report(
+    directory: Folder,
+    tensorboard: Annotated[
+        bool, typer.Option("--tensorboard", help="Also write DIR/tensorboard.")
+    ] = False,
+) -> None:
+    """Write a run's report as one HTML page, and its plots as files."""
+    with exit_codes():
+        from jaxrl.cli import runtime
+        from jaxrl.report.page import write_report
+        from jaxrl.report.tensorboard import write_tensorboard
+        from jaxrl.runs.training import load
+
+        runtime.configure()
+        if tensorboard:
+            write_tensorboard(load(directory), directory / "tensorboard")
+        print(write_report(directory))
+
+
+@app.command("eval")
+def evaluate(
+    directory: Folder,
+    episodes: Annotated[int | None, typer.Option(metavar="N", help="For each member.")] = None,
+    point: Annotated[int | None, typer.Option(metavar="N", help="By default the best.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Grade the stored policies of the best or only point."""
+    with exit_codes():
+        from jaxrl.cli import runtime
+        from jaxrl.report.summary import render_evaluation
+        from jaxrl.runs.training import load
+
+        runtime.configure()
+        with contextlib.redirect_stdout(sys.stderr):
+            result = load(directory).evaluate(point, episodes)
+        _print(result, render_evaluation(result), as_json)
 
 
 @app.command()
@@ -89,7 +157,7 @@ def solve(
     as_json: AsJson = False,
 ) -> None:
     """Find the optimal values and policy of a finite environment, exactly."""
-    with _exit_codes():
+    with exit_codes():
         from jaxrl import planning
         from jaxrl.cli import arguments, runtime
         from jaxrl.report import pictures, solution
@@ -105,13 +173,12 @@ def solve(
             solved = planning.solve(env, **solver.as_dict())
         if as_json:
             solution.write_json(env, solved, sys.stdout)
-        else:
+        elif not solution.unbounded(solved):
             _console(wrap=False).print(solution.render_solution(env, solved, solver))
         if picture:
             pictures.save_solution(env, solved, picture)
         if not solved.converged:
-            typer.echo(f"error: {solution.why_not_converged(solved)}", err=True)
-            raise typer.Exit(FAILED)
+            fail(solution.why_not_converged(solved))
 
 
 @app.command("list")
@@ -119,7 +186,7 @@ def list_names(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Show this one.")] = None,
 ) -> None:
     """List the environments, agents and presets, or the fields of one."""
-    with _exit_codes():
+    with exit_codes():
         from jaxrl.cli import runtime
         from jaxrl.report import reference
 
@@ -138,15 +205,16 @@ def _console(wrap: bool = True) -> Console:
     return Console(width=None if wrap and sys.stdout.isatty() else 10_000)
 
 
-@contextlib.contextmanager
-def _exit_codes() -> Iterator[None]:
-    from jaxrl.core import InputError
+def _show(run: Any, as_json: bool) -> None:
+    from jaxrl.report.summary import render_summary
 
-    try:
-        yield
-    except InputError as error:
-        typer.echo(f"error: {error}", err=True)
-        raise typer.Exit(BAD_INPUT) from None
-    except KeyboardInterrupt:
-        typer.echo("interrupted", err=True)
-        raise typer.Exit(INTERRUPTED) from None
+    _print(run.summary, render_summary(run), as_json)
+    if all(point["mean"] is None for point in run.summary["points"]):
+        fail("every member diverged.")
+
+
+def _print(document: Any, rendered: Any, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(document, allow_nan=False))
+    else:
+        _console(wrap=False).print(rendered)

@@ -1,4 +1,4 @@
-"""What is raised for a mistake of the user's, as opposed to one of ours."""
+"""What is raised for a mistake of the user's or a failure of the machine, as opposed to a bug."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class InputError(ValueError):
     """Bad input. The message alone is enough to find the mistake and fix it."""
+
+
+class RunError(RuntimeError):
+    """A run had to stop, as on a full disk. What it had saved is intact, and it can be resumed."""
 
 
 class FieldError(InputError):

@@ -15,6 +15,7 @@ import pydantic
 from jaxrl.core.errors import FieldError, IdleError, InputError, suggest
 
 REQUIRED: Any = dataclasses.MISSING
+UNSET = "unset"  # how a config, which has no null, writes None
 INT32_MAX = 2**31 - 1
 
 _COMPARISONS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
@@ -40,6 +41,7 @@ def field(
         floats are pytree leaves, and everything else is static.
       read: for a field that may name a file. It takes what was given and the folder that a path
         is relative to, and returns the content, or raises `InputError`. Content passes through.
+        For a run directory it needs `as_file()`, which gives a suffix and the bytes to read again.
       gt, ge, lt, le: its bounds. For a tuple they hold for each element.
     """
     bounds = {
@@ -69,6 +71,11 @@ class Declaration:
         return tuple(choice for literal in literals for choice in typing.get_args(literal))
 
     @property
+    def whole(self) -> bool:
+        """Whether it takes whole numbers only."""
+        return int in _parts(self.type) and float not in _parts(self.type)
+
+    @property
     def range(self) -> str:
         """The valid values in words, such as `>= 0, <= 1`."""
         limits = [f"{_COMPARISONS[kind]} {bound}" for kind, bound in self.bounds.items()]
@@ -82,6 +89,8 @@ class Declaration:
             if self.static:
                 raise FieldError(self.name, "is static, so it cannot be traced by jit or vmap.")
             return value
+        if isinstance(value, str) and value == UNSET and type(None) in _parts(self.type):
+            value = None
         if self.read:
             try:
                 return self.read(value, folder)

@@ -1,5 +1,6 @@
 """The exact model of an environment with finitely many states and actions."""
 
+import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,10 +52,15 @@ class FiniteModel(NamedTuple):
           mask: `[states, actions]`. By default the actions that have outcomes are legal.
           start: a state, or the chance of each.
         """
-        shape = np.shape(next_state)
+        shape = numbers("next_state", next_state).shape
         if len(shape) != 3 or 0 in shape:
             raise InputError(f"next_state should be [states, actions, outcomes], not {shape}.")
         check_size(*shape)
+        # `[states, actions]` means that, although NumPy would take it for the last two axes.
+        reward, terminal = (
+            np.expand_dims(x, 2) if numbers("reward or terminal", x).ndim == 2 else x
+            for x in (reward, terminal)
+        )
         probability = _fitted("probability", probability, shape, np.float64)
         legal = probability.any(axis=2) if mask is None else _fitted("mask", mask, shape[:2], bool)
         probability = np.where(legal[..., None], probability, 0.0)
@@ -98,10 +104,19 @@ class FiniteModel(NamedTuple):
           reward: `[states, actions]`, or of the shape of `probability`.
           terminal: `[states]`, those whose entry ends an episode, or of the shape of `probability`.
         """
-        shape = np.shape(probability)
+        shape = numbers("probability", probability).shape
         if len(shape) != 3 or shape[0] != shape[2] or 0 in shape:
             raise InputError(f"probability should be [states, actions, states], not {shape}.")
-        if np.ndim(reward) == 1:  # it could belong to the state, the action or the next state
+        flags = numbers("terminal", terminal)
+        if (
+            flags.shape not in ((), shape[:1], shape)
+            or not np.isin(flags, (0, 1)).all()
+            or (flags.ndim == 0 and flags.dtype != bool)
+        ):
+            raise InputError(f"terminal should be true or false for each of the {shape[0]} states.")
+        if (
+            numbers("reward", reward).ndim == 1
+        ):  # it could belong to the state, the action or the next state
             raise InputError(f"reward should be {shape[:2]} or {shape}, not {np.shape(reward)}.")
         reward = np.expand_dims(reward, 2) if np.ndim(reward) == 2 else reward
         dense = {"probability": probability, "reward": reward, "terminal": terminal}
@@ -134,7 +149,15 @@ def normalised(rows: Any, name: str, labels: Any) -> Any:
             f"The probabilities of the {name} of {np.array(labels[row]).tolist()} should be at "
             f"least 0 and sum to 1. The lowest is {rows[row].min():g} and the sum {totals[row]:g}."
         )
-    return rows / totals[:, None]
+    # Rows that are right to the last bits stay as they are, so that checking twice changes nothing.
+    return rows / np.where(np.abs(totals - 1) > 1e-15, totals, 1)[:, None]
+
+
+def numbers(name: str, values: ArrayLike) -> Any:
+    with contextlib.suppress(ValueError):
+        if (array := np.asarray(values)).dtype.kind in "biuf":
+            return array
+    raise InputError(f"{name} should be an array of numbers, with rows of one length.")
 
 
 def _fitted(name: str, values: ArrayLike, shape: tuple[int, ...], dtype: Any) -> Any:
@@ -154,15 +177,15 @@ def _start(start: ArrayLike, states: int) -> Any:
 
 def policy_table(policy: ArrayLike, mask: Any) -> Any:
     """Checks `[states]` actions or `[states, actions]` chances, and returns the latter."""
-    (states, actions), table = mask.shape, np.asarray(policy)
+    (states, actions), table = mask.shape, numbers("A policy", policy)
     if table.shape == (states,) and table.dtype.kind in "iuf":
         if not np.isin(table, np.arange(actions)).all():
             raise InputError(f"A policy's actions should be whole numbers below {actions}.")
         table = table[:, None] == np.arange(actions)
-    if table.shape != mask.shape or table.dtype.kind not in "biuf":
+    if table.shape != mask.shape:
         raise InputError(
             f"A policy should be {states} actions or {states} x {actions} probabilities. "
-            f"This one has the shape {table.shape}."
+            f"This one has the shape {table.shape}. One for each step needs its horizon."
         )
     over = ~mask.any(axis=1, keepdims=True)  # whatever is said of such a state is never used
     if len(illegal := np.argwhere((table != 0) & ~mask & ~over)):

@@ -1,18 +1,21 @@
-"""The only loop over time, instances, members and devices. It reads no file and prints nothing."""
+"""The only loop over time, instances, members and devices. It writes and prints nothing."""
 
-from jaxrl.engine.devices import use_all_cores
-from jaxrl.engine.evaluation import Evaluation
+from jaxrl.engine.cohort import Cohort, Trained, leaf_name
+from jaxrl.engine.devices import Layout, host_memory, use_all_cores
+from jaxrl.engine.evaluation import Evaluation, play_members
 from jaxrl.engine.member import Member
 from jaxrl.engine.meter import Meter, Progress
 from jaxrl.engine.plan import Duration, Plan, UnfitError, check
-from jaxrl.engine.population import Population, Trained
-from jaxrl.engine.programs import signature
+from jaxrl.engine.population import Population
+from jaxrl.engine.programs import nbytes, policy_like, signature
 from jaxrl.engine.pure import evaluate, init_member, train_member
 from jaxrl.engine.streams import member_key
 
 __all__ = [
+    "Cohort",
     "Duration",
     "Evaluation",
+    "Layout",
     "Member",
     "Meter",
     "Plan",
@@ -22,8 +25,13 @@ __all__ = [
     "UnfitError",
     "check",
     "evaluate",
+    "host_memory",
     "init_member",
+    "leaf_name",
     "member_key",
+    "nbytes",
+    "play_members",
+    "policy_like",
     "signature",
     "train_member",
     "use_all_cores",

@@ -1,8 +1,10 @@
 """Where members run: on which devices, and how many side by side on each."""
 
+import contextlib
 import dataclasses
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -45,23 +47,27 @@ class Layout:
     width: int
 
     @classmethod
-    def choose(cls, members: int, member_bytes: int) -> "Layout":
+    def choose(cls, members: int, member_bytes: int, devices: int | None = None) -> "Layout":
         """The layout that is fastest for this many members with states of this size."""
-        devices = jax.local_devices()[:members]
-        memory = _memory_bytes(devices[0])
+        usable = jax.local_devices()[:devices][:members]
+        memory = (usable[0].memory_stats() or {}).get("bytes_limit") or host_memory()
         if member_bytes > memory:
             raise InputError(
                 f"One member needs {member_bytes / 1e9:.1f} GB and the device has "
                 f"{memory / 1e9:.1f} GB. Lower num_envs, or the agent's buffer or network."
             )
-        if devices[0].platform == "cpu":
-            devices = devices[: max(1, memory // member_bytes // 2)]  # they share one memory
+        if usable[0].platform == "cpu":
+            usable = usable[: max(1, memory // member_bytes // 3)]  # they share one memory
             small = member_bytes < CPU_LARGE_MEMBER_BYTES
             widest = CPU_CACHE_BYTES // member_bytes if small else 1
         else:
             widest = max(1, int(memory * ACCELERATOR_SHARE) // member_bytes)
-        cohorts = -(-members // (len(devices) * widest))
-        return cls(tuple(devices), -(-members // (len(devices) * cohorts)))
+        cohorts = -(-members // (len(usable) * widest))
+        return cls(tuple(usable), -(-members // (len(usable) * cohorts)))
+
+    def holding(self, members: int) -> "Layout":
+        """This layout, widened if it has too few places."""
+        return Layout(self.devices, max(self.width, -(-members // len(self.devices))))
 
     @property
     def size(self) -> int:
@@ -105,6 +111,13 @@ class Layout:
         )
 
 
-def _memory_bytes(device: Any) -> int:
-    """Its own memory, or the host's if it reports none."""
-    return int((device.memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().total)
+def host_memory() -> int:
+    """In bytes. A container or a scheduler may allow less than the machine has."""
+    limits = [psutil.virtual_memory().total]
+    with contextlib.suppress(OSError):
+        group = Path(Path("/proc/self/cgroup").read_text().rpartition("::/")[2].strip())
+        files = (Path("/sys/fs/cgroup", x, "memory.max") for x in (group, *group.parents))
+        limits += [
+            int(text) for x in files if x.is_file() and (text := x.read_text().strip()).isdecimal()
+        ]
+    return int(min(limits))

@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 from jaxrl.core import Env, Fields, Metrics, Policy, Score, field, noise
 from jaxrl.core.count import Count
 from jaxrl.engine import instance
+from jaxrl.engine.streams import Streams, member_key
 
 EPISODES_AT_ONCE = 128
 
@@ -21,9 +22,13 @@ class Evaluation(Fields):
         100, ge=1, le=1_000_000, help="Fresh episodes for each member, if there is no model."
     )
     gamma: float | None = field(
-        None, ge=0, le=1, help="Discount for grading. By default the largest agent.gamma."
+        None,
+        ge=0,
+        le=1,
+        help="Discount for grading. By default the largest agent.gamma; 0 for bandits.",
     )
     rank_by: Score | None = field(None, help="The score. By default the environment's own.")
+    baseline: bool = field(True, help="Also grade the random agent, to compare with.")
     every: int | None = field(
         None,
         ge=0,
@@ -45,6 +50,19 @@ def play(env: Env, policy: Policy, key: Array, episodes: int, gamma: ArrayLike) 
     keys = noise.draw(noise.Key((rounds, 2)), key)
     results = jax.lax.map(lambda pair: _play(env, policy, pair, width, gamma), keys)
     return {name: jnp.mean(values.ravel()[:episodes]) for name, values in results.items()}
+
+
+@jax.jit(static_argnames="episodes")
+def play_members(
+    env: Env, policies: Policy, seed: ArrayLike, indices: Array, episodes: int, gamma: ArrayLike
+) -> Metrics:
+    """Plays stacked policies, each in the problem and with the episodes of its seed index."""
+
+    def play_one(member: Any) -> Metrics:
+        streams = Streams.of(member_key(seed, member[1]))
+        return play(env.draw(streams.problem), member[0], streams.evaluation, episodes, gamma)
+
+    return jax.lax.map(play_one, (policies, indices))
 
 
 def _play(env: Env, policy: Policy, keys: Array, episodes: int, gamma: ArrayLike) -> Metrics:

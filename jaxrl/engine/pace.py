@@ -1,5 +1,6 @@
 """How much training goes into one call of the compiled program."""
 
+import contextlib
 import itertools
 import time
 from collections.abc import Iterable, Iterator
@@ -21,7 +22,7 @@ class Pace:
         self._rollouts = 0.0
 
     def chunks(self, stretches: Iterable[tuple[int, int]]) -> Iterator[NDArray[np.int32]]:
-        """Groups stretches into `[stretches, 2]` arrays, timing what the caller does with each."""
+        """Groups stretches into `[stretches, 2]` arrays."""
         remaining = iter(stretches)
         while True:
             chunk, rollouts = [], 0
@@ -32,6 +33,10 @@ class Pace:
                     break
             if not chunk:
                 return
-            started = time.perf_counter()
             yield np.array(chunk, np.int32)
-            self._rollouts = rollouts * CHUNK_SECONDS / (time.perf_counter() - started)
+
+    @contextlib.contextmanager
+    def timing(self, chunk: NDArray[np.int32]) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self._rollouts = int(chunk[:, 1].sum()) * CHUNK_SECONDS / (time.perf_counter() - started)

@@ -4,6 +4,9 @@ import dataclasses
 import itertools
 from collections.abc import Iterator
 
+import numpy as np
+from numpy.typing import NDArray
+
 from jaxrl.core import Agent, Budget, Env, FieldError, Fields, InputError, field
 
 # Metrics are summed in float32 over a stretch, and Ctrl-C waits for its end. So one is at most this
@@ -58,6 +61,11 @@ class Plan:
         points = self.curve_points
         return [self.rollouts * point // points for point in range(1, points + 1)]
 
+    @property
+    def curve_steps(self) -> NDArray[np.int64]:
+        """The steps done at each point of the curves."""
+        return np.array(self.curve_ends, np.int64) * self.rollout_steps
+
     def stretches(self) -> Iterator[tuple[int, int]]:
         """Each stretch's point of the curves and its number of rollouts, in order."""
         steps = min(STRETCH_STEPS_OF_INSTANCE, STRETCH_STEPS_OF_MEMBER // self.num_envs)
@@ -71,8 +79,8 @@ class UnfitError(InputError):
     """The agent cannot work in the environment."""
 
 
-def check(env: Env, agent: Agent, plan: Plan, fitting: bool = False) -> None:
-    """Refuses, without compiling, a member that could not train, or learn from fixed data."""
+def check(env: Env, agent: Agent, plan: Plan | None) -> None:
+    """Refuses, without compiling, a member that could not train. Fixed data need no plan."""
     try:
         agent.check_env(env)
     except FieldError:
@@ -80,7 +88,5 @@ def check(env: Env, agent: Agent, plan: Plan, fitting: bool = False) -> None:
     except InputError as error:
         names = type(agent).__name__, type(env).__name__
         raise UnfitError(f"{names[0]} does not fit {names[1]}: {error}") from None
-    if fitting:
-        agent.check_fit()
-    else:
+    if plan:
         agent.check_budget(plan.budget)

@@ -1,15 +1,15 @@
-"""The host loop: trains a population cohort by cohort, and each cohort chunk by chunk."""
+"""Members that share a program, and training them a cohort at a time."""
 
-import itertools
-from collections.abc import Sequence
-from typing import Any, NamedTuple, get_args
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxrl.core import Agent, Env, Policy, Score, Transition
+from jaxrl.core import Agent, Env, Transition
 from jaxrl.engine import programs
+from jaxrl.engine.cohort import Cohort, Snapshot, Trained
 from jaxrl.engine.devices import Layout
 from jaxrl.engine.evaluation import Evaluation
 from jaxrl.engine.examiner import Examiner
@@ -17,17 +17,10 @@ from jaxrl.engine.meter import Meter
 from jaxrl.engine.pace import Pace
 from jaxrl.engine.plan import Plan
 from jaxrl.engine.shapes import check_shapes
-from jaxrl.engine.tally import Tally
 from jaxrl.planning import Answers
 
-
-class Trained(NamedTuple):
-    """What is kept of trained members. Every leaf has a leading member axis."""
-
-    policies: Policy
-    results: dict[str, NDArray[Any]]  # the scores, gaps and errors; NaN for a member that diverged
-    curves: dict[str, NDArray[Any]]  # [members, curve_points]; NaN where nothing was measured
-    diverged: NDArray[np.bool_]
+# Running this many steps for nothing, on each device, takes about as long as compiling.
+SPARE_STEPS = 10**8
 
 
 class Population:
@@ -41,114 +34,72 @@ class Population:
         points: Sequence[tuple[Env, Agent]],
         plan: Plan,
         seed: int,
-        seeds: int,
+        seeds: range,
         data: Transition | None = None,
     ) -> None:
         self.points, self.plan, self.seed, self.seeds, self.data = points, plan, seed, seeds, data
         check_shapes(points[0][0])
-        self.size = len(points) * seeds
-        self.layout = Layout.choose(self.size, programs.member_bytes(plan.budget, points[0]))
+        self.size = len(points) * len(seeds)
+        self.member_bytes = programs.nbytes(programs.member_like(plan.budget, points[0]))
+        self.layout = Layout.choose(self.size, self.member_bytes)
+        self._pace = Pace()
+        self._examiner: Examiner | None = None
 
-    def train(self, evaluation: Evaluation, meter: Meter) -> Trained:
-        """Trains and grades every member. `evaluation.gamma` must be set."""
+    def identify(self, members: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Each member's position among the points, and its seed index."""
+        positions, seeds = np.divmod(members, len(self.seeds))
+        return positions, seeds + self.seeds.start
+
+    def share_program(self, other: "Population") -> bool:
+        """Takes the layout of a population like this one, unless compiling its own is cheaper."""
+        spare = (other.layout.width - self.layout.width) * self.plan.budget.steps
+        narrow = (
+            other.layout.size < self.layout.size
+            and self.size * self.plan.budget.steps > SPARE_STEPS
+        )
+        if spare <= SPARE_STEPS and not narrow:
+            self.layout = other.layout
+        return self.layout == other.layout
+
+    def train(
+        self,
+        members: range,
+        evaluation: Evaluation,
+        meter: Meter,
+        pause: Callable[[Cohort], None] = lambda cohort: None,
+        snapshot: Snapshot | None = None,
+    ) -> Trained:
+        """Trains and grades one cohort. `evaluation.gamma` must be set.
+
+        Args:
+          members: usually `layout.size` at most, but a snapshot may come from a larger machine.
+          pause: called before each chunk.
+          snapshot: of these members, to go on from.
+        """
         assert evaluation.gamma is not None
+        layout = self.layout.holding(len(members))
         with meter.phase("compile"):
             compiled = programs.compiled(
-                self.layout, self.plan.budget, evaluation.episodes, self.points[0], self.data
+                layout, self.plan.budget, evaluation.episodes, self.points[0], self.data
             )
-        exact = isinstance(compiled.grade.out_info[1], Answers)
-        examiner = Examiner(self.points, evaluation.gamma) if exact else None
-        stacked = jax.tree.map(lambda *leaves: programs.narrow(np.stack(leaves)), *self.points)
-        cohorts, pace = [], Pace()
-        for first in range(0, self.size, self.layout.size):
-            members = np.arange(first, min(first + self.layout.size, self.size))
-            with meter.phase("train"):
-                cohort = _Cohort(self, compiled, stacked, members, meter, examiner)
-                cohorts.append(cohort.train(evaluation, pace))
-            del cohort  # or its state would stay in memory beside the next one's
-        return jax.tree.map(lambda *parts: np.concatenate(parts), *cohorts)
-
-
-class _Cohort:
-    """The members that are on the devices at one time."""
-
-    def __init__(
-        self,
-        population: Population,
-        compiled: programs.Programs,
-        stacked_points: tuple[Env, Agent],
-        members: NDArray[Any],
-        meter: Meter,
-        examiner: Examiner | None,
-    ) -> None:
-        self._plan, self._programs, self._meter = population.plan, compiled, meter
-        self._count = len(members)
-        # Copies fill up a cohort that is not full; `_fetch` drops them.
-        points, seeds = np.divmod(np.resize(members, population.layout.size), population.seeds)
-        self._points, indices = jax.device_put(
-            (jax.tree.map(lambda x: x[points], stacked_points), seeds.astype(np.uint32)),
-            population.layout.sharding,
-        )
-        self._members = compiled.init(np.uint32(population.seed), *self._points, indices)
-        _, tally = compiled.advance.out_info
-        sums = np.zeros((self._count, self._plan.curve_points, len(tally.names)))
-        self._tally, self._data = Tally(sums, tally.names), population.data
-        self._metric = "reward" if population.points[0][0].step_limit is None else "return"
-        if self._data is not None:
-            self._metric = tally.names[0]
-
-        self._grader, self._default_every = None, 0
-        if examiner:
-            with meter.phase("evaluate"):
-                keys = self._members.streams.problem
-                self._grader = examiner.grader(points[: self._count], self._points[0], keys)
-            self._default_every = examiner.every(compiled.grade.out_info[1].probabilities.shape[1])
-
-    def train(self, evaluation: Evaluation, pace: Pace) -> Trained:
-        points, grades = self._plan.curve_points, {}
-        every = (self._default_every if evaluation.every is None else evaluation.every) or points
-        for leg, stretches in itertools.groupby(self._plan.stretches(), lambda s: s[0] // every):
-            for chunk in pace.chunks(stretches):
-                self._advance(*chunk.T)
-            with self._meter.phase("evaluate"):
-                gamma = np.float32(evaluation.gamma)
-                policies, said = self._fetch(
-                    self._programs.grade(gamma, *self._points, self._members)
+        with meter.phase("train"):
+            # Copies fill up a cohort that is not full.
+            positions, seeds = self.identify(np.resize(members, layout.size))
+            distinct, rows = np.unique(positions, return_inverse=True)
+            points = [self.points[position] for position in distinct]
+            stacked = jax.tree.map(lambda *leaves: programs.narrow(np.stack(leaves))[rows], *points)
+            cohort = Cohort(compiled, layout, self.plan, self.data, stacked, len(members), meter)
+            cohort.start(self.seed, seeds, snapshot)
+            every = evaluation.every
+            if isinstance(answers := compiled.grade.out_info[1], Answers):
+                with meter.phase("evaluate"):
+                    self._examiner = self._examiner or Examiner(self.points, evaluation.gamma)
+                    cohort.grader = self._examiner.grader(
+                        positions[: len(members)], *cohort.problems
+                    )
+                every = (
+                    self._examiner.every(answers.probabilities.shape[1]) if every is None else every
                 )
-                results = self._grader(said) if self._grader else said
-            grades[min(points, (leg + 1) * every) - 1] = results
-
-        curves = self._tally.curves()
-        for name in results:
-            curve = np.full((self._count, points), np.nan)
-            curve[:, list(grades)] = np.transpose([graded[name] for graded in grades.values()])
-            curves[f"evaluation_{name}" if name in get_args(Score) else name] = curve
-        if self._data is None:
-            results["training_reward"] = self._tally["reward"].sum(axis=1) / self._plan.budget.steps
-        scores = [results[name] for name in get_args(Score) if name in results]
-        diverged = self._fetch(self._members.diverged) | ~np.isfinite(np.array(scores)).all(axis=0)
-        return Trained(
-            policies,
-            {name: np.where(diverged, np.nan, np.float64(x)) for name, x in results.items()},
-            {name: curve.astype(np.float32) for name, curve in curves.items()},
-            diverged,
-        )
-
-    def _advance(self, points: NDArray[np.int32], stretches: NDArray[np.int32]) -> None:
-        """Trains one chunk, and books each of its stretches to its point of the curves."""
-        padded = np.pad(stretches, (0, programs.STRETCHES - len(stretches)))
-        self._members, tally = self._programs.advance(
-            (padded, self._data), *self._points, self._members
-        )
-        sums = self._fetch(tally.sums)
-        for index, point in enumerate(points):
-            self._tally.sums[:, point] += sums[:, index]
-        latest = sums[:, len(points) - 1]
-        latest = latest[np.isfinite(Tally(latest, tally.names)[self._metric])].sum(axis=0)
-        steps = int(stretches.sum()) * self._plan.rollout_steps * self._count
-        self._meter.report(
-            steps, self._metric, float(Tally(latest, tally.names).mean(self._metric))
-        )
-
-    def _fetch(self, tree: Any) -> Any:
-        return jax.tree.map(lambda x: x[: self._count].copy(), jax.device_get(tree))
+            return cohort.train(
+                evaluation.gamma, every or self.plan.curve_points, self._pace, pause
+            )

@@ -76,11 +76,26 @@ def narrow(leaf: Any) -> np.ndarray:
     return array.astype({"f": np.float32, "i": np.int32}.get(array.dtype.kind, array.dtype))
 
 
-def member_bytes(budget: Budget, point: tuple[Env, Agent]) -> int:
-    """The size of one member's state, found without making one."""
-    key = jax.eval_shape(member_key, 0, 0)
-    member = jax.eval_shape(functools.partial(members.init, budget=budget), *point, key)
-    return sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(member))
+def member_like(budget: Budget, point: tuple[Env, Agent]) -> Member:
+    """The shapes of one member's state, found without making one."""
+    return _likes(budget, signature(point))[0]
+
+
+def policy_like(budget: Budget, point: tuple[Env, Agent]) -> Policy:
+    return _likes(budget, signature(point))[1]
+
+
+def nbytes(like: Any) -> int:
+    return sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(like))
+
+
+@functools.lru_cache(maxsize=32)
+def _likes(budget: Budget, signature: Any) -> Any:
+    def make(env: Env, agent: Agent) -> tuple[Member, Policy]:
+        member = members.init(env, agent, member_key(0, 0), budget)
+        return member, agent.policy(member.agent_state)
+
+    return jax.eval_shape(make, *signature[0].unflatten(signature[1]))
 
 
 @functools.lru_cache(maxsize=32)

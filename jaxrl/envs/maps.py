@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import os
 import re
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from jaxrl.envs.files import read_text
 
 START, GOAL, HOLE, CLIFF, WALL, FLOOR = b"SGHC#."
 LEGEND = "S start, G goal, H hole, C cliff, # wall, F or . floor"
+
+LONGEST_NAME = 60
 
 _SEPARATORS = re.compile(r'[\s,;"]')
 _UNKNOWN = re.compile(r"[^SGHC#F.]", re.IGNORECASE | re.ASCII)
@@ -41,7 +44,12 @@ class Map:
         if not isinstance(value, str):
             raise InputError(f"should be the text of a map or a file's path, not {value!r}.")
         rows = _rows(value, "")
-        return cls(rows, "/".join(rows))
+        name = "/".join(rows)
+        short = f"{len(rows)}x{len(rows[0])} map {zlib.crc32(name.encode()):08x}"
+        return cls(rows, name if len(name) <= LONGEST_NAME else short)
+
+    def as_file(self) -> tuple[str, bytes]:
+        return ".txt", "".join(f"{row}\n" for row in self.rows).encode()
 
     @functools.cached_property
     def cells(self) -> NDArray[np.uint8]:
@@ -65,12 +73,12 @@ class Map:
 
 
 def _is_path(value: Any, folder: Path) -> bool:
-    """Whether a value is one line that is no map, and either has a suffix or names a file."""
+    """Whether a value is one line that is no map, and looks like a file's name or is one."""
     if not isinstance(value, str) or "\n" in value:
         return False
     if not _UNKNOWN.search(_SEPARATORS.sub("", value).replace("/", "")):
         return False
-    return bool(re.search(r"\.[a-z]{3}$", value)) or os.path.isfile(folder / value)  # noqa: PTH113
+    return bool(re.search(r"\.[a-z]{3}$|^[a-z_-]{3,}$", value)) or os.path.isfile(folder / value)  # noqa: PTH113
 
 
 def _rows(text: str, origin: str) -> tuple[str, ...]:
@@ -81,6 +89,12 @@ def _rows(text: str, origin: str) -> tuple[str, ...]:
         if unknown := _UNKNOWN.search(row):
             raise InputError(
                 f"{origin}line {number}: {unknown[0]!r} is not a letter of a map. Use {LEGEND}."
+            )
+        # A blank where a cell would be is probably floor, which must not be dropped.
+        gaps = re.split(r"[SGHC#F.]", line.replace('"', ""), flags=re.IGNORECASE)[1:-1]
+        if len(set(map(bool, gaps))) > 1 or any(len(re.findall(r"[,;\t]", x)) > 1 for x in gaps):
+            raise InputError(
+                f"{origin}line {number}: has a blank among its cells. Floor is F or a dot."
             )
         if row and rows and len(row) != len(rows[0]):
             raise InputError(

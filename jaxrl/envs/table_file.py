@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import difflib
 import hashlib
 import io
 import math
@@ -33,6 +34,7 @@ class NamedModel:
     state_names: list[str] = dataclasses.field(compare=False, repr=False)
     action_names: list[str] = dataclasses.field(compare=False, repr=False)
     name: str = dataclasses.field(compare=False)
+    text: str | None = dataclasses.field(default=None, compare=False, repr=False)
     digest: str = dataclasses.field(init=False, repr=False)
 
     @classmethod
@@ -47,11 +49,20 @@ class NamedModel:
         if not isinstance(value, str | os.PathLike):
             raise InputError(f"should be the path of a CSV file, not {value!r}.")
         path = folder / Path(value).expanduser()
+        if path.suffix == ".npz" and path.is_file():  # from `as_file`
+            with np.load(path, allow_pickle=False) as arrays:
+                return cls.read(FiniteModel(**arrays))
         text = read_text(path)
         try:
-            return cls(*_build(list(_rows(text))), str(value))
+            return cls(*_build(list(_rows(text))), str(value), text)
         except (InputError, csv.Error) as error:
             raise InputError(f"{path}: {error}") from None
+
+    def as_file(self) -> tuple[str, bytes]:
+        if self.text is not None:
+            return ".csv", self.text.encode()
+        np.savez(buffer := io.BytesIO(), **self.model._asdict())
+        return ".npz", buffer.getvalue()
 
     def __post_init__(self) -> None:
         digest = hashlib.sha256(repr((self.state_names, self.action_names)).encode())
@@ -77,6 +88,7 @@ def _rows(text: str) -> Iterator[_Row]:
     lines = io.StringIO(unicodedata.normalize("NFC", text))
     header_line, delimiter, header = _header(lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    notes = {name: set[str]() for name in header if name not in COLUMNS}
     for cells in reader:
         line, cells = header_line + reader.line_num, [cell.strip() for cell in cells]
         if not any(cells) or list(map(_heading, cells)) == header:
@@ -84,6 +96,8 @@ def _rows(text: str) -> Iterator[_Row]:
         if any(cells[len(header) :]):
             raise InputError(f"line {line}: has {len(cells)} cells, and the header {len(header)}.")
         row = dict.fromkeys(COLUMNS, "") | dict(zip(header, cells, strict=False))
+        for name, seen in notes.items():
+            seen.add(flag if (flag := row.get(name, "").lower()) in _FLAGS else "other")
         for name in REQUIRED:
             if not row[name] or re.search(r"[\x00-\x1f\x7f-\x9f]", row[name]):
                 raise InputError(f"line {line}: {name} is {row[name]!r}. Give it a plain value.")
@@ -95,6 +109,12 @@ def _rows(text: str) -> Iterator[_Row]:
         yield _Row(
             line, row["state"], row["action"], row["next_state"], probability, reward, terminal
         )
+    for name, seen in () if "terminal" in header else notes.items():
+        if "other" not in seen and any(_FLAGS[flag] for flag in seen):
+            raise InputError(
+                f"line {header_line}: the column {name!r} holds flags. "
+                "Rename it terminal if they end episodes, or else remove it."
+            )
 
 
 def _header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
@@ -106,7 +126,10 @@ def _header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
             if len(set(header) & set(COLUMNS)) >= 3:
                 _check_header(header, number)
                 return number, delimiter, header
-    raise InputError(f"line 1: there is no header. Begin with {','.join(REQUIRED)}.")
+    raise InputError(
+        f"line 1: there is no header. Begin with {','.join(REQUIRED)}. "
+        "If this is a map, name it .txt."
+    )
 
 
 def _heading(cell: str) -> str:
@@ -121,16 +144,15 @@ def _check_header(header: list[str], line: int) -> None:
         if name in header:
             continue
         # Other columns are notes, but to pass over a mistyped `terminal` would change the result.
-        like = [cell for cell in header if cell not in COLUMNS and _could_mean(cell, name)]
+        like = [
+            cell
+            for cell in header
+            if cell not in COLUMNS and difflib.get_close_matches(cell, [name])
+        ]
         if like:
             raise InputError(f"line {line}: the column {like[0]!r} is unknown. Rename it {name}.")
         if name in REQUIRED:
             raise InputError(f"line {line}: there is no column {name}. Add it.")
-
-
-def _could_mean(cell: str, name: str) -> bool:
-    near = suggest(cell, [name]).startswith("Did")
-    return near or (name == "terminal" and cell in ("done", "end", "ends", "final"))
 
 
 def _number(row: dict[str, str], name: str, line: int) -> float:
@@ -138,9 +160,9 @@ def _number(row: dict[str, str], name: str, line: int) -> float:
     text = row[name].replace("\N{MINUS SIGN}", "-")
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text) and name == "reward":
         raise InputError(f"line {line}: reward {text} has two readings. Write it without a comma.")
-    numerator, _, denominator = text.replace(",", ".").replace("%", "/100").partition("/")
+    numerator, slash, denominator = text.replace(",", ".").replace("%", "/100").partition("/")
     try:
-        number = float(numerator) / float(denominator or 1)
+        number = float(numerator) / float(denominator if slash else 1)
     except (ValueError, ZeroDivisionError):
         number = math.nan
     if not math.isfinite(number):

@@ -52,7 +52,7 @@ class Chain:
         """The value of each state, and a bound on the error of the finite ones.
 
         `gamma` may be one for each state. A chain that earns for ever without discounting is worth
-        plus or minus infinity, or NaN where it does both.
+        plus or minus infinity, or NaN where it may do either or its sum never settles.
         """
         gamma = np.broadcast_to(gamma, self.reward.shape)
         value, finite = self._unending(self.ends | (gamma < 1))
@@ -80,12 +80,28 @@ class Chain:
             component[ends], component[source[component[source] != component[target]]]
         )
         endless = ~np.isin(component, leaky)
+        drift = self._drifts(component, endless)[component]
         gains, loses = (
-            np.isfinite(distances(self.matrix.T, endless & (sign * self.reward > 0)))
+            np.isfinite(distances(self.matrix.T, endless & (np.isnan(drift) | (sign * drift > 0))))
             for sign in (1, -1)
         )
         value[gains], value[loses], value[gains & loses] = np.inf, -np.inf, np.nan
         return value, ~(endless | gains | loses)
+
+    def _drifts(self, component: NDArray[Any], endless: Flags) -> Floats:
+        """For each endless loop, a number with the sign of its mean reward; NaN if they cancel."""
+        gains, loses = (
+            np.bincount(component, endless & x) > 0 for x in (self.reward > 0, self.reward < 0)
+        )
+        drift = gains - np.float64(loses)
+        if (mixed := gains & loses).any():  # the rewards of one round, from a state back to it
+            anchors = np.unique(component, return_index=True)[1][mixed]
+            between, value = mixed[component], np.zeros(len(component))
+            between[anchors] = False
+            value[between], error = self.within(between).values(1.0)
+            rounds = self.reward[anchors] + self.matrix[anchors] @ value
+            drift[mixed] = np.where(np.abs(rounds) > 2 * error, rounds, np.nan)
+        return drift
 
     def totals(self, start: Floats, horizon: int, gamma: float) -> Floats:
         """What is earned from `start` within the horizon: `[3, states]`, to be summed over states.
@@ -133,7 +149,8 @@ def _solve(system: Any, sides: Floats, part: int) -> Floats:
             if np.all(residual <= 100 * EPSILON * np.abs(attempt).max(axis=0)):
                 return attempt
     # The diagonal dominates, so there is no need to pivot, and the ordering can be symmetric.
-    factors = linalg.splu(
-        system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-    )
-    return np.asarray(factors.solve(sides))
+    options = {"diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
+    try:
+        return np.asarray(linalg.splu(system.tocsc(), "MMD_AT_PLUS_A", **options).solve(sides))
+    except RuntimeError:  # singular: the chance of an ending is lost in the rounding
+        return np.full(sides.shape, np.nan)

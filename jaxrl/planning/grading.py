@@ -15,6 +15,8 @@ from jaxrl.planning.solution import from_start
 
 STATES_AT_ONCE = 256  # a network reads each as a one-hot vector
 MAX_ITERATIONS = 10**6
+# The last bits of a solution depend on which chains were solved beside it. Those are dropped.
+DIGITS = 10
 
 
 class Answers(NamedTuple):
@@ -53,13 +55,11 @@ class Problems:
         self._optimal: dict[float, Floats] = {}
 
     def optimal_q(self, gamma: float) -> Floats:
-        """`[problems, states, actions]`; NaN throughout a problem that has no optimum."""
+        """`[problems, states, actions]`; not finite where there is no optimum."""
         if gamma not in self._optimal:
             warm = self.start.shape[1] > FACTORISE_STATES
             values = optimum.policy_iteration(self.process, gamma, MAX_ITERATIONS, warm)
-            q = values.q.reshape(self.live.shape)
-            q[~(values.value < np.inf).reshape(self.start.shape).all(axis=1)] = np.nan
-            self._optimal[gamma] = q
+            self._optimal[gamma] = _rounded(values.q).reshape(self.live.shape)
         return self._optimal[gamma]
 
 
@@ -90,7 +90,7 @@ class Grader:
 
         def spread(values: Floats) -> Floats:
             full = np.zeros(reached.shape)
-            full[reached] = values
+            full[reached] = _rounded(values)
             return full
 
         grades = self._scores(chain, reached)
@@ -116,7 +116,9 @@ class Grader:
             states = self._time_limit[member] == limit
             totals = chain.within(states).totals(start[states], int(limit), self._gamma)
             scores += [np.bincount(member[states], x, len(reached)) for x in totals]
-        return dict(zip(("return", "discounted_return", "episode_length"), scores, strict=True))
+        return dict(
+            zip(("return", "discounted_return", "episode_length"), _rounded(scores), strict=True)
+        )
 
     def _q_error(self, q: Any) -> Floats:
         errors = np.zeros(len(q))
@@ -128,3 +130,9 @@ class Grader:
                 (1, 2), where=self._problems.live[problems], initial=0
             )
         return errors
+
+
+def _rounded(values: Floats) -> Floats:
+    usual = np.isfinite(values) & (np.abs(values) > 1e-290)
+    scale = 10.0 ** (DIGITS - 1 - np.floor(np.log10(np.abs(np.where(usual, values, 1)))))
+    return np.where(usual, np.round(values * scale) / scale, values)

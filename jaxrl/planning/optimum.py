@@ -1,5 +1,6 @@
 """Value iteration, policy iteration and backward induction."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from jaxrl.planning.solution import Values
 # Sweeps that only prepare policy iteration stop here, settled or not.
 WARM_SWEEPS = 10_000
 WARM_THRESHOLD = 1e-12
+TRUSTED_ERROR = 1e-3  # relative to the values
 
 
 def value_iteration(process: Process, gamma: float, tolerance: float, most: int) -> Values:
@@ -55,13 +57,19 @@ def policy_iteration(process: Process, gamma: float, most: int, warm: bool = Fal
             return Values(value, q, policy, False, done, np.inf)
 
     values = _improve(process, gamma, policy, resting, most - done)
-    # Where nothing ends for sure, a loop with any reward in it could outweigh the losses.
-    loops = (
-        routes.closed(process, legal & doomed[:, None] & ~process.ends) if doomed.any() else False
-    )
-    values.value[(loops & (process.reward > 0)).any(axis=1) & (values.value < np.inf)] = np.nan
+    if doomed.any():
+        unknown = np.isnan(values.value) | _may_gain(process, doomed, values.policy)
+        unknown = np.isfinite(routes.distances(process.moves(legal).T, unknown)) & ~np.isposinf(
+            values.value
+        )
+        values.value[unknown], values.q[unknown] = np.nan, np.nan
     if not np.all(values.value < np.inf):
         values = values._replace(converged=False, error_bound=np.inf)
+    scale = np.abs(values.value[np.isfinite(values.value)]).max(
+        initial=np.abs(process.reward).max()
+    )
+    if values.error_bound > TRUSTED_ERROR * scale:  # gamma is so near 1 that rounding rules
+        values = values._replace(converged=False)
     return values._replace(iterations=done + values.iterations)
 
 
@@ -89,7 +97,7 @@ def _improve(
         ranked = np.where(np.isnan(q), -np.inf, q)
         # At gamma 1, swapping tied actions because of rounding could close a loop.
         margin = process.rounding(value) + (2 * error if gamma == 1 else 0)
-        better = ranked.max(axis=1) > ranked[chosen] + margin
+        better = (ranked.max(axis=1) > ranked[chosen] + margin) & ~np.isnan(value)
         rest = resting.any(axis=1) & (value < -margin)
         stalled = gamma < 1 and previous is not None and np.max(value - previous) <= error
         converged = bool(stalled or not (better | rest).any())
@@ -101,6 +109,25 @@ def _improve(
         gain = np.abs(q.max(axis=1) - value).max() + process.rounding(value)
         error = max(error, float(gain) / (1 - gamma))
     return Values(value, q, policy, converged, done, error if converged or gamma < 1 else np.inf)
+
+
+def _may_gain(process: Process, doomed: Flags, policy: NDArray[Any]) -> Flags:
+    """The states of endless loops that cannot be shown to lose on average, whatever is done.
+
+    A loop loses if each of its steps does so against some potential. Values at a gamma just below
+    1 are such a potential.
+    """
+    loops = routes.closed(process, process.legal & doomed[:, None] & ~process.ends)
+    looping = loops.any(axis=1)
+    if not (loops & (process.reward > 0)).any():
+        return np.zeros_like(doomed)
+    policy = np.where(looping, loops.argmax(axis=1), policy)
+    within = dataclasses.replace(
+        process, legal=loops | (np.arange(process.actions) == policy[:, None])
+    )
+    potential = _improve(within, 1 - 1e-6, policy, np.zeros_like(loops), WARM_SWEEPS).value
+    steps = within.backup(potential, 1.0).max(axis=1) - potential
+    return np.asarray(looping & (steps > -1e-4 * np.abs(process.reward[loops]).max()))
 
 
 def _attaining(

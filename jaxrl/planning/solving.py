@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxrl.core import Env, FieldError, Fields, FiniteModel, InputError, Policy, field
-from jaxrl.core.model import policy_table
+from jaxrl.core.model import numbers, policy_table
 from jaxrl.planning import optimum
 from jaxrl.planning.chains import Chain
 from jaxrl.planning.grading import Answers
@@ -69,7 +69,7 @@ def evaluate_policy(
     gamma, horizon, process = solver.gamma, solver.horizon, Process.of(model)
     if isinstance(policy, Policy):
         policy = np.nan_to_num(Answers.of(policy, model).probabilities)
-    given = np.asarray(policy)
+    given = numbers("A policy", policy)
     timed = given.shape == (horizon, model.states) and given.dtype.kind in "iu"
 
     def table(step: int) -> Any:

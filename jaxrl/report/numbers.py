@@ -20,3 +20,18 @@ def score(value: float | None) -> str:
 def setting(value: Any) -> str:
     """A field's value as one would write it in a config."""
     return "unset" if value is None else json.dumps(value, default=str, ensure_ascii=False)
+
+
+def interval(ends: list[float] | None) -> str:
+    return " to ".join(map(score, ends)) if ends else "none"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def size(count: int) -> str:
+    for scale, unit in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB")):
+        if count >= 0.9995 * scale:
+            return f"{count / scale:.3g} {unit}"
+    return f"{count / 1e3:.3g} kB"

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def save_solution(env: Env, solution: Solution, path: str | os.PathLike[str]) ->
     figure = Figure(figsize=(8, 6), layout="constrained")
     axes = figure.subplots()
     if isinstance(env, GridWorld):
-        draw_map(axes, env, solution)
+        draw_map(axes, env, solution.value, np.eye(4, dtype=bool)[first_actions(solution)])
     else:
         _draw_bars(axes, env, solution)
     state = "" if solution.converged else " (not converged)"
@@ -49,18 +49,25 @@ def save_solution(env: Env, solution: Solution, path: str | os.PathLike[str]) ->
     figure.savefig(path, dpi=150, bbox_inches="tight")
 
 
-def draw_map(axes: "Axes", env: GridWorld, solution: Solution) -> None:
+def draw_map(
+    axes: "Axes", env: GridWorld, value: Any, chances: Any, limits: Any = (None, None)
+) -> None:
+    """`[states]` values as colours, and an arrow for each of `[states, 4]` that may be taken."""
     cells, free = env.map.cells, walkable(env)
-    values = np.ma.masked_invalid(np.where(free, solution.value.reshape(cells.shape), np.nan))
-    image = axes.imshow(values, cmap="Blues", alpha=0.8, interpolation="nearest")
+    values = np.ma.masked_invalid(np.where(free, value.reshape(cells.shape), np.nan))
+    image = axes.imshow(
+        values, cmap="Blues", alpha=0.8, interpolation="nearest", vmin=limits[0], vmax=limits[1]
+    )
     axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.03, 1)), label="value")
     palette = np.zeros((256, 4), np.float32)
     palette[list(_COLOURS)] = list(_COLOURS.values())
     axes.imshow(palette[cells], interpolation="nearest")
     axes.set(xticks=[], yticks=[])
     if max(cells.shape) <= ARROWS_SIDE:
-        rows, columns = free.nonzero()
-        moves = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])[first_actions(solution)[free.ravel()]]
+        rows, columns, actions = (
+            (chances.reshape(*cells.shape, 4) > 0) & free[..., None]
+        ).nonzero()
+        moves = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])[actions]
         axes.quiver(
             columns, rows, *moves.T, pivot="middle", angles="xy", units="xy", scale=2.2, width=0.05
         )

@@ -35,8 +35,6 @@ class ProgressDisplay:
     def __enter__(self) -> Self:
         if self._console.is_interactive:
             self._bar.start()
-        else:
-            self._console.out("compiling", highlight=False)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -50,6 +48,7 @@ class ProgressDisplay:
         left = datetime.timedelta(seconds=math.ceil(remaining / progress.steps_per_second))
         share = progress.steps / progress.total_steps
         line = f"{share:4.0%}  {rate(progress.steps_per_second)}  {left} left{self._latest}"
+        line += "  (the leaders, on fresh seeds)" * (progress.stage == "confirm")
         if self._console.is_interactive:
             self._bar.update(self._task, description=line, completed=share, total=1.0)
         elif not remaining or time.monotonic() - self._printed >= SECONDS_BETWEEN_LINES:

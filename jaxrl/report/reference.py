@@ -20,7 +20,7 @@ from jaxrl.engine import Evaluation
 from jaxrl.planning import Solver
 from jaxrl.report import numbers
 from jaxrl.runs import registry
-from jaxrl.runs.experiment import FitSettings, Settings
+from jaxrl.runs.settings import FitSettings, Settings
 
 _HEADINGS = ("field", "default", "values", "meaning")
 _STATIC = "* static: each value needs a compiled program of its own."

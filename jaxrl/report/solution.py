@@ -15,7 +15,7 @@ from jaxrl.core import Env
 from jaxrl.envs import GridWorld
 from jaxrl.envs.maps import FLOOR, START
 from jaxrl.planning import Solution, Solver
-from jaxrl.runs.run import plain
+from jaxrl.runs.outline import plain
 
 ARROWS = "←↓→↑"
 VALUES_SIDE, ARROWS_SIDE = 24, 120  # the longest sides of maps that are printed with each
@@ -37,10 +37,14 @@ def render_solution(env: Env, solution: Solution, solver: Solver) -> Group:
     )
 
 
+def unbounded(solution: Solution) -> bool:
+    return not np.all(solution.value < np.inf)
+
+
 def why_not_converged(solution: Solution) -> str:
-    if np.all(solution.value < np.inf):
-        return "did not converge. Raise --max-iterations, or try --method policy-iteration."
-    return "did not converge: a loop pays for ever. Use a --gamma below 1, or a --horizon."
+    if not unbounded(solution):
+        return "did not converge. Raise --max-iterations, lower --gamma or try the other --method."
+    return "did not converge: a loop pays for ever, or may. Use a --gamma below 1, or a --horizon."
 
 
 def write_json(env: Env, solution: Solution, file: TextIO) -> None:

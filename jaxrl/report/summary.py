@@ -1,6 +1,5 @@
-"""A run's summary as a table for the terminal."""
+"""A run, or what one will need, for the terminal."""
 
-import statistics
 from typing import Any
 
 from rich import box
@@ -9,55 +8,64 @@ from rich.table import Table
 from rich.text import Text
 
 from jaxrl.report import numbers
-from jaxrl.runs.run import DISTANCES
+from jaxrl.report.ranking import Ranking
+from jaxrl.runs.estimate import Estimate
+from jaxrl.runs.run import Run
+
+ROWS, VERDICTS = 24, 8
 
 
-def render_summary(summary: dict[str, Any]) -> Group:
-    """One row for each point, then the time and the device."""
+def render_summary(run: Run) -> Group:
+    """A row for each point, best first, then the verdict, the time and the device."""
+    ranking, summary = Ranking(run), run.summary
     points = summary["points"]
-    rows = [_row(point, summary["rank_by"].replace("_", " ")) for point in points]
+    headings, rows = ranking.rows([points[index] for index in ranking.order()[:ROWS]])
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    headings = list(dict.fromkeys(heading for row in rows for heading in row))
     for heading in headings:
-        table.add_column(Text(heading), justify="right", overflow="fold")
+        table.add_column(Text(heading), justify="right")
     for row in rows:
-        table.add_row(*(Text(row.get(heading, "")) for heading in headings))
+        table.add_row(*map(Text, row))
 
-    members = sum(len(point["scores"]) for point in points)
-    seconds = ", ".join(f"{phase} {value:.1f} s" for phase, value in summary["seconds"].items())
-    lines = [
-        "",
-        f"{members:,} member{'s' * (members > 1)} on {summary['devices']} x {summary['device']} "
-        f"at {numbers.rate(summary['steps_per_second'])}",
-        seconds,
-    ]
+    lines = [f"and {len(points) - ROWS:,} more points"] * (len(points) > ROWS) + [""]
+    for paragraph in ranking.verdicts()[:VERDICTS]:
+        lines += [paragraph, ""]
     if diverged := sum(point["diverged"] for point in points):
         lines.append(f"{diverged:,} diverged and have no score. Try a lower learning rate.")
+    members = numbers.counted(sum(len(point["scores"]) for point in points), "member")
+    rate = numbers.rate(summary["steps_per_second"], run.outline.unit)
+    lines.append(f"{members} on {summary['devices']} x {summary['device']} at {rate}")
+    lines.append(", ".join(f"{phase} {x:.1f} s" for phase, x in summary["seconds"].items() if x))
+    if run.directory:
+        lines.append(f"saved in {run.directory}")
     return Group(table, *map(Text, lines))
 
 
-def _row(point: dict[str, Any], score_name: str) -> dict[str, str]:
-    short = {key: key.rpartition(".")[2] for key in point["values"]}
-    clear = len(set(short.values()) - {"steps"}) == len(short)
-    row = {short[key] if clear else key: numbers.setting(x) for key, x in point["values"].items()}
-    row["steps"] = f"{point['steps']:,}"
-    row[score_name] = numbers.score(point["mean"])
-    row["95% interval"] = " to ".join(map(numbers.score, point["interval"] or [None]))
-    seeds = len(point["scores"])
-    if solved := point["solved"]:
-        low, high = solved["interval"]
-        row["solved"] = f"{solved['count']}/{seeds} ({low:.0%} to {high:.0%})"
-    for name in DISTANCES:
-        if point[name]:
-            row[name.replace("_", " ")] = _distance(point, name)
-    if point["diverged"]:
-        row["diverged"] = f"{point['diverged']}/{seeds}"
-    return row
+def render_estimate(estimate: Estimate) -> Text:
+    low, high = estimate.steps_of_member
+    each = f"{low:,}" if low == high else f"{low:,} to {high:,}"
+    memory, device_memory = numbers.size(estimate.memory), numbers.size(estimate.device_memory)
+    rows = {
+        "members": f"{estimate.members:,}, of {numbers.counted(estimate.points, 'point')}",
+        "programs": f"{estimate.programs:,}",
+        "steps": f"{estimate.steps:,}, or {each} for each member",
+        "confirming": f"{estimate.confirm_members:,} members, {estimate.confirm_steps:,} steps",
+        "devices": f"{estimate.devices}, with {numbers.counted(estimate.cohort, 'member')} at once",
+        "memory": f"about {memory}, and on each device {device_memory}",
+        "disk": f"up to {numbers.size(estimate.disk)}",
+    }
+    if not estimate.confirm_members:
+        del rows["confirming"]
+    return Text("\n".join(f"{name:<11}{value}" for name, value in rows.items()))
 
 
-def _distance(point: dict[str, Any], name: str) -> str:
-    """The mean over the seeds that did not diverge, or for how many of them it is not finite."""
-    values = [x for x, score in zip(point[name], point["scores"], strict=True) if score is not None]
-    if None in values:
-        return f"unbounded for {values.count(None)}"
-    return numbers.score(round(statistics.fmean(values), 12) if values else None)
+def render_evaluation(result: dict[str, Any]) -> Text:
+    values = "".join(f", {key}={numbers.setting(x)}" for key, x in result["values"].items())
+    diverged = result["scores"].count(None)
+    seeds = numbers.counted(len(result["scores"]) - diverged, "seed")
+    return Text(
+        f"point {result['point']}{values}\n"
+        f"{result['rank_by'].replace('_', ' ')} {numbers.score(result['mean'])}, 95% interval "
+        f"{numbers.interval(result['interval'])}, over {seeds}"
+        + f"; {diverged} diverged"
+        * bool(diverged)
+    )

@@ -1,5 +1,6 @@
 """Reading a TOML config, with overrides, into an `Experiment`."""
 
+import dataclasses
 import os
 import tomllib
 from collections.abc import Mapping
@@ -9,85 +10,53 @@ from typing import Any
 from jaxrl.core import Env, FieldError, InputError
 from jaxrl.core.errors import IdleError, suggest
 from jaxrl.core.fields import declarations
-from jaxrl.engine import Evaluation
 from jaxrl.runs import registry
-from jaxrl.runs.experiment import Experiment, Settings, within
-
-SECTIONS = ("env", "agent", "evaluation", "sweep")
+from jaxrl.runs.experiment import Experiment, within
+from jaxrl.runs.request import Request, dotted, dotted_points, dotted_sweep
 
 
 def read_config(
     source: str | os.PathLike[str],
     overrides: Mapping[str, Any] | None = None,
     sweep: Mapping[str, Any] | None = None,
+    points: Mapping[str, Any] | None = None,
 ) -> Experiment:
     """Reads a preset by name, or a file.
 
     Args:
       overrides: values by dotted key, such as `{"agent.gamma": 0.9}`. A key that is set here is
-        no longer swept. If it names another agent or environment, that one keeps those of the
-        file's fields that it has too. A field of the file that it leaves without effect is dropped.
-      sweep: lists of values by dotted key, added to the file's own sweep.
+        no longer swept. A field of the file that is left without effect, by another agent or
+        another kind of exploration, is dropped.
+      sweep, points: added to the file's own.
     """
-    overrides, sweep = _dotted(overrides or {}), _dotted(sweep or {})
-    if both := overrides.keys() & sweep.keys():
+    table, values = _read_toml(source), dotted(overrides or {})
+    given = Request(
+        values, dotted_sweep(sweep or {}), dotted_points(points or {}, dotted(table) | values)
+    )
+    if both := given.values.keys() & given.sweep.keys():
         raise FieldError(min(both), "is both set and swept. Choose one.")
-    values = _dotted(_read_toml(source))
+    typed = {*given.values, *given.sweep, *(key for x in given.points.values() for key in x)}
     try:
-        values = {key: value for key, value in values.items() if _survives(key, values, overrides)}
-        given = overrides | {f"sweep.{key}": sweep[key] for key in sweep}
+        own = Request(
+            {}, dotted_sweep(_table(table, "sweep")), dotted_points(_table(table, "points"))
+        )
+        own = _with_files(
+            dataclasses.replace(own, values=dotted(table)), given, Path(source).parent
+        )
+        dropped = _displaced(own, given)
         while True:
             try:
-                return _build(values, given, Path(source).parent)
-            except IdleError as error:  # the file's epsilon, say, once exploration is changed
+                return Experiment(_merged(own, given, dropped))
+            except IdleError as error:
                 switch = f"{error.key.partition('.')[0]}.{error.switch}"
-                if error.key not in values or switch not in overrides | sweep:
+                if error.key in typed | dropped or switch not in typed:
                     raise
-                del values[error.key]
+                dropped.add(error.key)
     except FieldError as error:
-        if error.key in overrides | sweep:
+        if error.key in typed:
             raise
-        raise InputError(f"{source}: {error}") from None
-
-
-def _read_toml(source: str | os.PathLike[str]) -> dict[str, Any]:
-    presets = registry.presets()
-    file = presets.get(registry.canonical(source), Path(source))
-    try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except FileNotFoundError:
-        near = suggest(source, [*presets, *map(str, Path(source).parent.glob("*.toml"))])
-        raise InputError(f"{source}: there is no such preset or file. {near}") from None
-    except OSError as error:
-        raise InputError(f"{source}: cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{source}: is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f"{source}: is not valid TOML: {error}. "
-            'Lines look like [agent], gamma = 0.99 or name = "dqn".'
-        ) from None
-
-
-def _dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested tables as one, by dotted key."""
-    flat: dict[str, Any] = {}
-    for key, value in table.items():
-        nested = isinstance(value, Mapping)
-        flat |= _dotted(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
-    return flat
-
-
-def _survives(key: str, values: dict[str, Any], overrides: dict[str, Any]) -> bool:
-    """Whether a key of the file still applies, given the overrides."""
-    key = key.removeprefix("sweep.")
-    if key in overrides:
-        return False
-    for section in registry.BUILT_IN:
-        new, old = overrides.get(f"{section}.name"), values.get(f"{section}.name")
-        if new is not None and new != old and key.startswith(f"{section}."):
-            return key.removeprefix(f"{section}.") in declarations(registry.find(section, new))
-    return True
+        changed = " with your changes" * any(key.startswith(("env.", "agent.")) for key in typed)
+        raise InputError(f"{source}{changed}: {error}") from None
 
 
 def read_env(name: str, overrides: Mapping[str, Any]) -> Env:
@@ -119,44 +88,78 @@ def read_env(name: str, overrides: Mapping[str, Any]) -> Env:
         raise
 
 
-def _build(from_file: dict[str, Any], given: dict[str, Any], folder: Path) -> Experiment:
-    tables: dict[str, dict[str, Any]] = {section: {} for section in ("", *SECTIONS)}
-    for key, value in (from_file | given).items():
-        section, _, name = key.partition(".") if "." in key else ("", "", key)
-        if section not in tables:
-            raise FieldError(key, f"there is no section [{section}]. {suggest(section, SECTIONS)}")
-        if key in SECTIONS:
-            raise FieldError(key, f"is a section. Set a key inside it, as in {key}.KEY = VALUE.")
-        tables[section][name] = value
+def _read_toml(source: str | os.PathLike[str]) -> dict[str, Any]:
+    presets = registry.presets()
+    file = presets.get(registry.canonical(source), Path(source))
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        near = suggest(source, [*presets, *map(str, Path(source).parent.glob("*.toml"))])
+        raise InputError(f"{source}: there is no such preset or file. {near}") from None
+    except OSError as error:
+        raise InputError(f"{source}: cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{source}: is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{source}: is not valid TOML: {error}. "
+            'Lines look like [agent], gamma = 0.99 or name = "dqn".'
+        ) from None
 
-    classes = {
-        name: registry.find(name, tables[name].pop("name", None)) for name in ("env", "agent")
-    }
-    classes |= {"": Settings, "evaluation": Evaluation}
-    keys = [f"{section}.{name}" for section in classes for name in declarations(classes[section])]
-    keys = [key.lstrip(".") for key in keys]
-    for section in registry.BUILT_IN:  # a path in the file is relative to the file
-        for name, declared in declarations(classes[section]).items():
-            key, own = f"{section}.{name}", from_file.keys() - given.keys()
-            with within(section):
-                if declared.read and key in own:
-                    tables[section][name] = declared.validate(from_file[key], folder)
-                if (
-                    declared.read
-                    and f"sweep.{key}" in own
-                    and isinstance(tables["sweep"][key], list)
-                ):
-                    tables["sweep"][key] = [
-                        declared.validate(x, folder) for x in tables["sweep"][key]
-                    ]
-    parts = {}
-    for section, cls in classes.items():
-        for name in tables[section].keys() - declarations(cls).keys():
-            # A key in the wrong section is a likelier mistake than a similar name in the right one.
-            misplaced = [key for key in keys if key.rpartition(".")[2] == name]
-            if misplaced:
-                key = f"{section}.{name}".lstrip(".")
-                raise FieldError(key, f"unknown key. Did you mean {misplaced[0]!r}?")
+
+def _table(table: dict[str, Any], section: str) -> Any:
+    if not isinstance(inner := table.pop(section, {}), Mapping):
+        raise FieldError(section, f"should be a section, such as [{section}].")
+    return inner
+
+
+def _classes(section: Any, *requests: Request) -> list[Any]:
+    """Those that the requests name."""
+    key, names = f"{section}.name", []
+    for request in requests:
+        names += [x[key] for x in (request.values, *request.points.values()) if key in x]
+        names += swept if isinstance(swept := request.sweep.get(key), list | tuple) else []
+    return [registry.find(section, name) for name in names]
+
+
+def _displaced(own: Request, given: Request) -> set[str]:
+    """The file's keys that the overrides replace, or that the classes which they name lack."""
+    dropped = {*given.values, *given.sweep}
+    for section in registry.BUILT_IN:
+        if f"{section}.name" in dropped:
+            kept = {x for cls in _classes(section, given) for x in declarations(cls)}
+            lost = {x for cls in _classes(section, own) for x in declarations(cls)} - kept
+            dropped |= {f"{section}.{name}" for name in lost}
+    return dropped
+
+
+def _merged(own: Request, given: Request, dropped: set[str]) -> Request:
+    values, sweep = (
+        {key: value for key, value in table.items() if key not in dropped}
+        for table in (own.values, own.sweep)
+    )
+    if (
+        not any(isinstance(x, Mapping) for x in (sweep | given.sweep).values())
+        and sweep != own.sweep
+    ):
+        values.pop("samples", None)
+    return Request(values | given.values, sweep | given.sweep, own.points | given.points)
+
+
+def _with_files(own: Request, given: Request, folder: Path) -> Request:
+    """Reads the files that the config names, whose paths are relative to it."""
+    for section in registry.BUILT_IN:
+        fields = {
+            f"{section}.{name}": declared
+            for cls in reversed(_classes(section, given, own))
+            for name, declared in declarations(cls).items()
+            if declared.read and f"{section}.{name}" not in given.values | given.sweep
+        }
         with within(section):
-            parts[section] = cls(**tables[section])
-    return Experiment(parts["env"], parts["agent"], parts[""], parts["evaluation"], tables["sweep"])
+            for key, declared in fields.items():
+                for table in (own.values, *own.points.values()):
+                    if key in table:
+                        table[key] = declared.validate(table[key], folder)
+                if isinstance(own.sweep.get(key), list):
+                    own.sweep[key] = [declared.validate(x, folder) for x in own.sweep[key]]
+    return own

@@ -1,50 +1,23 @@
-"""What a run is asked to do, and the points that this expands to."""
+"""A request once it is validated: its points, each ready to train. This compiles nothing."""
 
 import contextlib
-import dataclasses
-import itertools
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from jaxrl import engine
-from jaxrl.core import Agent, Env, FieldError, Fields, Transition, field
+from jaxrl.core import Agent, Env, FieldError, Transition
 from jaxrl.core.errors import suggest
 from jaxrl.core.fields import check_used, declarations
 from jaxrl.runs import registry
+from jaxrl.runs.data import read_data
+from jaxrl.runs.request import NAME, Drawn, Expansion, Request
+from jaxrl.runs.settings import MAX_MEMBERS, FitSettings, RunSettings, Settings
 
-MAX_MEMBERS = 1_000_000
-
-
-class Seeds(Fields):
-    seeds: int = field(8, ge=1, le=MAX_MEMBERS, help="Members for each point.")
-    seed: int = field(0, ge=0, le=2**32 - 1, help="The number that all randomness derives from.")
-
-
-class Settings(Seeds, engine.Duration):
-    """The keys at the top of a config."""
-
-    sweepable = ("steps", "num_envs")  # the first is what the run counts
-
-    def plan(self, agent: Agent) -> engine.Plan:
-        return engine.Plan.of(agent, self)
-
-
-class FitSettings(Seeds):
-    """The keywords of `jaxrl.fit`."""
-
-    seeds: int = 1
-    iterations: int = field(1000, ge=1, le=2**53, help="Passes of the agent over the data.")
-    curve_points: int = field(50, ge=1, le=100_000, help="Most points on each learning curve.")
-
-    sweepable = ("iterations",)
-
-    def plan(self, agent: Agent) -> engine.Plan:
-        return engine.Plan(self.iterations, 1, 1, min(self.curve_points, self.iterations))
+SECTIONS = ("env", "agent", "evaluation", "sweep", "points")
 
 
 class Point(NamedTuple):
-    """One setting of the hyperparameters. `values` holds the swept ones."""
+    """One setting of the hyperparameters. `values` holds the swept ones that apply to it."""
 
     values: dict[str, Any]
     env: Env
@@ -52,83 +25,147 @@ class Point(NamedTuple):
     plan: engine.Plan
 
 
-@dataclasses.dataclass
 class Experiment:
-    """A validated request: making one checks every point, and compiles nothing."""
+    """Making one checks every point.
 
-    env: Env
-    agent: Agent
-    settings: Settings | FitSettings
-    evaluation: engine.Evaluation
-    sweep: Mapping[str, Any]
-    data: Transition | None = None  # to learn from, in place of playing
-    points: list[Point] = dataclasses.field(init=False, repr=False)
+    A key applies to the points whose environment or agent has it, and there must be one. Points
+    that differ only in keys that have no effect on them are one point.
+    """
 
-    def __post_init__(self) -> None:
-        grid = {key: self._swept_values(key, values) for key, values in self.sweep.items()}
-        members = math.prod(map(len, grid.values())) * self.settings.seeds
-        if members > MAX_MEMBERS:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self._kind: Any = Settings if request.data is None else FitSettings
+        self._made: dict[Any, Any] = {}
+        self._check_sections()
+        shared = _within("", request.values).items()
+        self.settings = RunSettings(
+            **{"seeds": self._kind.seeds}
+            | {x: y for x, y in shared if x in declarations(RunSettings)}
+        )
+        expansion = Expansion(request, self.settings.seed, self.settings.samples)
+        if (members := expansion.count * self.settings.seeds) > MAX_MEMBERS:
             raise FieldError(
                 "sweep", f"makes {members:,} members. Lower it or seeds to {MAX_MEMBERS:,} in all."
             )
-        self.points = [
-            self._point(dict(zip(grid, values, strict=True)))
-            for values in itertools.product(*grid.values())
-        ]
-        for section in ("env", "agent"):
+        changes = list(expansion)
+        self._check_keys(changes)
+        points = [self._point(change) for change in changes]
+        for section in () if request.defaults else registry.BUILT_IN:
             with within(section):
-                check_used([getattr(point, section) for point in self.points])
+                check_used([getattr(point, section) for point in points])
+        self.points = _distinct(points)
         self.evaluation = self._resolve_evaluation()
+        self.data: Transition | None = None
+        if request.data is not None:
+            spaces = {
+                (point.env.observation_space, point.env.action_space) for point in self.points
+            }
+            if len(spaces) > 1:
+                raise FieldError("sweep", "changes the spaces, so one set of data cannot fit it.")
+            self.data = read_data(self.points[0].env, request.data)
+            for point in self.points:
+                point.agent.check_data(self.data)
 
-    def _swept_values(self, key: str, values: Any) -> list[Any]:
-        parts = {"env": self.env, "agent": self.agent}
-        keys = list(self.settings.sweepable)
-        keys += [f"{part}.{name}" for part in parts for name in declarations(type(parts[part]))]
-        if key in ("env.name", "agent.name"):
-            raise FieldError(key, "cannot be swept. Train each in a run of its own.")
-        if key not in keys:
-            raise FieldError(key, f"cannot be swept. {suggest(key, keys)}")
-        values = values.tolist() if hasattr(values, "tolist") else values
-        if not isinstance(values, list | tuple | range) or not values:
-            raise FieldError(key, f"is swept, so it needs a list of values, not {values!r}.")
-        return list(values)
+    @property
+    def unit(self) -> str:
+        return str(self._kind.sweepable[0])
 
-    def _point(self, values: dict[str, Any]) -> Point:
-        parts: dict[str, Any] = {"env": self.env, "agent": self.agent, "": self.settings}
-        for section, part in parts.items():
-            names = {key: key.rpartition(".")[2] for key in values if _section(key) == section}
-            if names:
-                with within(section):
-                    parts[section] = part.replace(**{names[key]: values[key] for key in names})
-                values |= {key: getattr(parts[section], names[key]) for key in names}
+    def _check_sections(self) -> None:
+        varied = [*self.request.sweep, *(key for x in self.request.points.values() for key in x)]
+        for key in [*self.request.values, *varied]:
+            section = key.partition(".")[0]
+            if key in SECTIONS:
+                raise FieldError(key, f"is a section. Name a key inside it, as in {key}.KEY.")
+            if "." in key and section not in SECTIONS[:3]:
+                raise FieldError(
+                    key, f"there is no section [{section}]. {suggest(section, SECTIONS)}"
+                )
+
+    def _check_keys(self, changes: list[dict[str, Any]]) -> None:
+        known = list(declarations(self._kind))
+        for section in registry.BUILT_IN:
+            key = f"{section}.name"
+            names = {
+                repr(x := change.get(key, self.request.values.get(key))): x for change in changes
+            }
+            fields = [
+                x for name in names.values() for x in declarations(registry.find(section, name))
+            ]
+            known += [f"{section}.{name}" for name in dict.fromkeys(["name", *fields])]
+        known += [f"evaluation.{name}" for name in declarations(engine.Evaluation)]
+        sweepable = [key for key in known if key.startswith(("env.", "agent."))]
+        sweepable += self._kind.sweepable
+        varied = [*self.request.sweep, *(key for x in self.request.points.values() for key in x)]
+        for key in [*self.request.values, *varied]:
+            if key not in known:
+                place, _, name = key.rpartition(".")
+                # A key in the wrong section is likelier than a similar name in the right one.
+                near = [x for x in known if x.rpartition(".")[2] == name]
+                fix = suggest(name, _within(place, dict.fromkeys(known)))
+                raise FieldError(key, f"unknown key. {suggest(near[0], near) if near else fix}")
+            if key in varied and key not in sweepable:
+                raise FieldError(key, "is one for the whole run, so it cannot be swept.")
+
+    def _point(self, changes: dict[str, Any]) -> Point:
+        given = self.request.values | {key: x for key, x in changes.items() if key != NAME}
+        parts = {section: self._part(section, given) for section in ("env", "agent", "")}
         env, agent, settings = parts.values()
+        values = {NAME: changes[NAME]} if NAME in changes else {}
+        for key in changes:
+            section, _, name = key.rpartition(".")
+            if section and name == "name":
+                values[key] = registry.name_of(type(parts[section]))
+            elif name in declarations(type(parts[section])) and name not in parts[section].idle():
+                values[key] = getattr(parts[section], name)
         plan = settings.plan(agent)
         try:
-            engine.check(env, agent, plan, fitting=self.data is not None)
+            engine.check(env, agent, plan if self.request.data is None else None)
         except engine.UnfitError as error:
             fitting = ", ".join(registry.fitting_agents(env)) or "none of the built-in ones"
             raise FieldError("agent.name", f"{error} Agents that fit: {fitting}.") from None
         return Point(values, env, agent, plan)
 
+    def _part(self, section: Any, given: dict[str, Any]) -> Any:
+        """The environment, the agent or the settings. Points with the same values share it."""
+        fields = _within(section, given)
+        identity = section, tuple((name, id(value)) for name, value in fields.items())
+        if identity not in self._made:
+            cls = registry.find(section, fields.pop("name", None)) if section else self._kind
+            declared = declarations(cls)
+            own = {
+                name: value.number(declared[name].whole) if isinstance(value, Drawn) else value
+                for name, value in fields.items()
+                if name in declared
+            }
+            with within(section):
+                self._made[identity] = cls(
+                    **self.request.defaults.get(registry.name_of(cls), {}) | own
+                )
+        return self._made[identity]
+
     def _resolve_evaluation(self) -> engine.Evaluation:
         """The evaluation with its defaults filled in: one gamma and one score for the whole run."""
-        gamma, rank_by = self.evaluation.gamma, self.evaluation.rank_by
-        if gamma is None:
-            usual = 0.0 if self.env.step_limit is None else 0.99  # for an agent that has none
-            gamma = max(getattr(point.agent, "gamma", usual) for point in self.points)
-        scores = {rank_by or point.env.default_score for point in self.points}
+        with within("evaluation"):
+            evaluation = engine.Evaluation(**_within("evaluation", self.request.values))
+        envs = {point.env for point in self.points}
+        endless = any(env.step_limit is None for env in envs)
+        gamma = evaluation.gamma
+        if gamma is None:  # a bandit's gap is that of one pull
+            gammas = [getattr(point.agent, "gamma", None) for point in self.points]
+            gamma = 0.0 if endless else max((x for x in gammas if x is not None), default=0.99)
+        scores = {evaluation.rank_by or env.default_score for env in envs}
         if len(scores) > 1:
             choices = " or ".join(sorted(scores))
             raise FieldError("evaluation.rank_by", f"differs between points. Set it to {choices}.")
-        if self.env.step_limit is None and scores != {"training_reward"}:
+        if endless and scores != {"training_reward"}:
             raise FieldError(
                 "evaluation.rank_by", "needs episodes, and there are none. Use 'training_reward'."
             )
-        if self.data is not None and scores == {"training_reward"}:
+        if self.request.data is not None and scores == {"training_reward"}:
             raise FieldError(
                 "evaluation.rank_by", "needs a score from episodes: fit plays no step."
             )
-        return self.evaluation.replace(gamma=gamma, rank_by=scores.pop())
+        return evaluation.replace(gamma=gamma, rank_by=scores.pop())
 
 
 @contextlib.contextmanager
@@ -141,5 +178,13 @@ def within(section: str) -> Iterator[None]:
         raise
 
 
-def _section(key: str) -> str:
-    return key.rpartition(".")[0]
+def _within(section: str, values: dict[str, Any]) -> dict[str, Any]:
+    parts = ((key.rpartition("."), value) for key, value in values.items())
+    return {name: value for (own, _, name), value in parts if own == section}
+
+
+def _distinct(points: list[Point]) -> list[Point]:
+    first: dict[Any, Point] = {}
+    for point in points:
+        first.setdefault(tuple(point.values.items()), point)
+    return list(first.values())

@@ -26,6 +26,8 @@ def find(section: Section, name: object) -> Any:
     key, known = f"{section}.name", BUILT_IN[section]
     if name is None:
         raise FieldError(key, f"is required. Choose from: {', '.join(known)}.")
+    if isinstance(name, type) and issubclass(name, _BASES[section]):
+        return name
     if canonical(name) in known:
         return known[canonical(name)]
     if ":" not in str(name):
@@ -47,6 +49,12 @@ def imported(path: str, base: type) -> Any:
     if missing := sorted(getattr(found, "__abstractmethods__", ())):
         raise InputError(f"{path!r} needs to define {', '.join(missing)}.")
     return found
+
+
+def name_of(cls: type) -> str:
+    """The name that `find` knows a class by."""
+    names = (name for known in BUILT_IN.values() for name in known if known[name] is cls)
+    return next(names, f"{cls.__module__}:{cls.__qualname__}")
 
 
 def presets() -> dict[str, Traversable]:

@@ -1,29 +1,44 @@
-"""Training an experiment: its points are grouped by program, and each group is one population."""
+"""Starting, resuming and loading runs."""
 
-import collections
-import operator
+import contextlib
+import logging
 import os
-from collections.abc import Callable, Mapping
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
-import jax
-
 from jaxrl import engine
-from jaxrl.core import Agent, Env, InputError, Transition
+from jaxrl.core import Agent, Env, FiniteModel, InputError, Transition
+from jaxrl.core.errors import RunError
+from jaxrl.runs import cluster
+from jaxrl.runs.batches import Batch, batches
 from jaxrl.runs.config import read_config
-from jaxrl.runs.data import read_data
-from jaxrl.runs.experiment import Experiment, FitSettings, Settings, within
+from jaxrl.runs.directory import Directory, versions
+from jaxrl.runs.estimate import Estimate
+from jaxrl.runs.experiment import Experiment
+from jaxrl.runs.keeper import Keeper, initial_costs
+from jaxrl.runs.outline import Outline
+from jaxrl.runs.recording import Recording
+from jaxrl.runs.request import Request, dotted, dotted_points, dotted_sweep
+from jaxrl.runs.results import Results
 from jaxrl.runs.run import Run
+from jaxrl.runs.stages import local_trainer, run_stages
 
 Listener = Callable[[engine.Progress], None]
+Place = str | os.PathLike[str]
+
+logger = logging.getLogger("jaxrl")
 
 
 def train(
-    env: Env | str | os.PathLike[str],
+    env: Env | Place,
     agent: Agent | None = None,
     *,
     sweep: Mapping[str, Any] | None = None,
-    evaluation: Mapping[str, Any] | None = None,
+    points: Mapping[str, Mapping[str, Any]] | None = None,
+    out: Place | None = None,
+    ray: str | None = None,
     progress: Listener | None = None,
     **settings: Any,
 ) -> Run:
@@ -31,25 +46,31 @@ def train(
 
     Args:
       env, agent: what to train. Or give the name of a preset or a config file, and no agent.
-      sweep: lists of values by key, as in `{"agent.gamma": [0.98, 0.99]}`; every combination runs.
-      evaluation: the keys of a config's `[evaluation]` section.
+      sweep: lists or ranges by key, as in `{"agent.gamma": [0.98, 0.99]}` or
+        `{"agent.learning_rate": {"log_uniform": [1e-4, 1e-2]}}`.
+      points: changes by name, as in `{"plain": {"agent.double": False}, "table": {"agent": a}}`.
+      out: a new run directory. Without one the run lives in memory, and cannot be resumed.
+      ray: the address of a running Ray cluster.
       progress: called after each chunk, for example a `jaxrl.ProgressDisplay`.
-      **settings: the keys at the top of a config: `steps`, `num_envs`, `seeds`, `seed` and
-        `curve_points`.
+      **settings: the keys at the top of a config, such as `steps`, `num_envs`, `seeds` and `seed`,
+        and `evaluation` with the keys of that section.
 
     Raises:
       InputError: for any bad input, before compiling.
     """
     if isinstance(env, Env) and isinstance(agent, Agent):
-        experiment = Experiment(env, agent, Settings(**settings), _grading(evaluation), sweep or {})
+        experiment = _experiment(env, agent, settings, sweep, points)
     elif isinstance(env, str | os.PathLike) and agent is None:
-        experiment = read_config(env, settings | {"evaluation": evaluation or {}}, sweep)
+        experiment = read_config(env, settings, sweep, points)
     else:
         raise InputError(
             "train takes an environment and an agent, as in train(CartPole(), DQN(), steps=1000), "
-            f"or a preset or config alone. It was given {env!r} and {agent!r}."
+            f"or a preset or config alone. "
+            f"It was given {type(env).__name__} and {type(agent).__name__}."
+            + " A model becomes an environment with envs.Table.of."
+            * isinstance(env, FiniteModel)
         )
-    return run_experiment(experiment, progress)
+    return Launch(experiment, out).start(progress, ray)
 
 
 def fit(
@@ -58,7 +79,9 @@ def fit(
     data: Transition | Mapping[str, Any],
     *,
     sweep: Mapping[str, Any] | None = None,
-    evaluation: Mapping[str, Any] | None = None,
+    points: Mapping[str, Mapping[str, Any]] | None = None,
+    out: Place | None = None,
+    ray: str | None = None,
     progress: Listener | None = None,
     **settings: Any,
 ) -> Run:
@@ -67,54 +90,114 @@ def fit(
     Args:
       data: arrays with an entry for each sample: `observation`, `action`, `reward`,
         `next_observation` and `terminated`.
-      **settings: `iterations` (1000), `seeds` (1), `seed` and `curve_points`.
+      **settings: as for `train`, with `iterations` (1000) in place of `steps`, and one seed.
     """
-    if not (isinstance(env, Env) and isinstance(agent, Agent)):
+    if not (isinstance(env, Env) and isinstance(agent, Agent)) or data is None:
         raise InputError("fit takes an environment, an agent and data, as in fit(env, TD(), data).")
-    parts = FitSettings(**settings), _grading(evaluation), sweep or {}, read_data(env, data)
-    return run_experiment(Experiment(env, agent, *parts), progress)
+    return Launch(_experiment(env, agent, settings, sweep, points, data), out).start(progress, ray)
 
 
-def _grading(evaluation: Mapping[str, Any] | None) -> engine.Evaluation:
-    with within("evaluation"):
-        return engine.Evaluation(**evaluation or {})
+def load(directory: Place) -> Run:
+    """A run from its directory, finished or not."""
+    return Directory(Path(directory)).read()
 
 
-def run_experiment(experiment: Experiment, progress: Listener | None = None) -> Run:
-    """Trains every point of a validated experiment."""
-    if progress is not None and not callable(progress):
-        raise InputError(
-            f"progress should be a jaxrl.ProgressDisplay or a function, not {progress}."
-        )
-    points, seed, seeds = experiment.points, experiment.settings.seed, experiment.settings.seeds
-    meter = engine.Meter(sum(point.plan.budget.steps for point in points) * seeds, progress)
-    groups = collections.defaultdict(list)
-    for index, point in enumerate(points):
-        groups[point.plan, engine.signature((point.env, point.agent))].append(index)
-    with meter.phase("compile"):  # all first, so that one too large is refused before any trains
-        populations = [
-            engine.Population(
-                [(points[i].env, points[i].agent) for i in group],
-                plan,
-                seed,
-                seeds,
-                experiment.data,
+def resume(directory: Place, *, ray: str | None = None, progress: Listener | None = None) -> Run:
+    """Finishes a run that was cut short. One that has finished is just loaded."""
+    folder = Directory(Path(directory))
+    then = folder.document()["versions"]
+    if (folder.path / "summary.json").exists() and not (folder.path / "parts").exists():
+        return folder.read()
+    with folder.locked():
+        run = folder.read()
+        if run.finished:
+            folder.finish(run)
+            return run
+        if changed := [f"{x} {then[x]}" for x in then if versions().get(x) != then[x]]:
+            logger.warning(
+                "The run began with %s, so it may round differently.", ", ".join(changed)
             )
-            for (plan, _), group in groups.items()
-        ]
+        sweep = _sweep(run.experiment, run.outline)
+        with _cluster(ray):
+            return _complete(run, sweep, folder, progress, ray)
 
-    by_point = {}
-    for group, population in zip(groups.values(), populations, strict=True):
-        trained = population.train(experiment.evaluation, meter)
-        for position, index in enumerate(group):
-            members = slice(position * seeds, (position + 1) * seeds)
-            by_point[index] = jax.tree.map(operator.itemgetter(members), trained)
-    devices = max((population.layout.devices for population in populations), key=len)
-    return Run(
-        experiment,
-        trained=[by_point[index] for index in range(len(points))],
-        seconds=meter.seconds,
-        compilations=len(populations),
-        device=devices[0].device_kind,
-        devices=len(devices),
+
+class Launch:
+    """A run that is checked, and known to fit, but has not begun."""
+
+    def __init__(self, experiment: Experiment, out: Place | None, numbered: bool = False) -> None:
+        """With `numbered`, a name that is taken gets a number and is not refused."""
+        self._experiment, self._outline = experiment, Outline.of(experiment)
+        self.directory, self._numbered = None if out is None else Directory(Path(out)), numbered
+        if self.directory:
+            self._recording = Recording(experiment)
+            if not numbered:
+                self.directory.check_new()
+        self._meter = engine.Meter()
+        with self._meter.phase("compile"):
+            self._sweep = _sweep(experiment, self._outline)
+            self.estimate = Estimate.of(self._outline, self._sweep)
+        self.estimate.check(None if out is None else Path(out))
+
+    def start(self, progress: Listener | None = None, ray: str | None = None) -> Run:
+        if progress is not None and not callable(progress):
+            raise InputError(f"progress should be a ProgressDisplay or a function, not {progress}.")
+        costs = initial_costs() | {"seconds": self._meter.seconds}
+        with _cluster(ray):
+            if self.directory and self._numbered:
+                self.directory = Directory.claim(self.directory.path)
+            directory = self.directory
+            path = directory.path if directory else None
+            run = Run(self._outline, Results(), costs, False, path, lambda: self._experiment)
+            with directory.locked() if directory else contextlib.nullcontext():
+                if directory:
+                    directory.begin(self._recording, self._outline, costs)
+                return _complete(run, self._sweep, directory, progress, ray)
+
+
+def _experiment(
+    env: Env, agent: Agent, settings: Any, sweep: Any, points: Any, data: Any = None
+) -> Experiment:
+    values = dotted({"env": env, "agent": agent} | settings)
+    return Experiment(
+        Request(values, dotted_sweep(sweep or {}), dotted_points(points or {}, values), data)
     )
+
+
+def _sweep(experiment: Experiment, outline: Outline) -> list[Batch]:
+    return batches(experiment, outline, "sweep", list(range(len(experiment.points))))
+
+
+def _cluster(address: str | None) -> contextlib.AbstractContextManager[None]:
+    return contextlib.nullcontext() if address is None else cluster.joined(address)
+
+
+def _complete(
+    run: Run,
+    sweep: list[Batch],
+    directory: Directory | None,
+    progress: Listener | None,
+    ray: str | None,
+) -> Run:
+    experiment, meter = run.experiment, engine.Meter(progress)
+    keeper = Keeper(
+        directory, run.members, run.costs, meter, experiment.settings.checkpoint_seconds
+    )
+    with _resumable(directory), keeper.catching_signals():
+        trainer = (local_trainer if ray is None else cluster.cluster_trainer)(experiment, keeper)
+        run_stages(experiment, run.outline, sweep, keeper, trainer)
+    finished = Run(run.outline, run.members, keeper.costs, True, run.directory, lambda: experiment)
+    if directory:
+        with _resumable(directory):
+            directory.finish(finished)
+    return finished
+
+
+@contextlib.contextmanager
+def _resumable(directory: Directory | None) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, RunError) as error:
+        if directory:
+            error.add_note(f"Go on with: jaxrl resume {shlex.quote(str(directory.path))}")
+        raise

@@ -256,7 +256,7 @@ def test_on_the_cliff_q_learning_finds_the_best_path_and_sarsa_earns_more():
     q_learning, sarsa = (
         jaxrl.train(f"cliff-walking-{x}", seeds=6) for x in ("q-learning", "sarsa")
     )
-    assert q_learning.experiment.env == CliffWalking()
+    assert q_learning.experiment.points[0].env == CliffWalking()
     assert q_learning.summary["points"][0]["scores"] == [-13] * 6
     assert max(sarsa.summary["points"][0]["scores"]) <= -15
     assert (

@@ -65,7 +65,7 @@ def test_a_run_fails_only_if_every_member_diverged(jaxrl):
         ("train cartpole-dqn --set agent.gamma", "needs a key and a value"),
         ("train cartpole-dqn --seeds 0", "greater than or equal to 1"),
         ("train cartpole-dqn --set env.name=tests.probes:Throttle", "Agents that fit: random"),
-        ("train LICENSE", "is not valid TOML"),
+        (f"train {__file__}", "is not valid TOML"),
         ("list dgn", "Did you mean 'dqn'?"),
     ],
 )
@@ -117,9 +117,28 @@ def test_a_second_process_finds_its_programs_cached_and_ctrl_c_gives_130(start, 
             assert any("steps/s" in line for line in process.stderr)
             process.send_signal(signal.SIGINT)
             _, errors = process.communicate(timeout=60)
-        assert (process.returncode, errors.splitlines()[-1]) == (130, "interrupted")
+        assert (process.returncode, errors.splitlines()[-1][:11]) == (130, "interrupted")
         return {file.name for file in (tmp_path / "jaxrl").glob("*-cache")}
 
     first = interrupted()
     assert len(first) >= 3
     assert interrupted() == first
+
+
+def test_a_run_is_saved_and_its_directory_serves_the_other_commands(jaxrl, tmp_path):
+    assert "2, of 1 point" in jaxrl(f"{TINY} --dry-run").stdout
+    assert not (tmp_path / "runs").exists()
+    first, second = (json.loads(jaxrl(f"{TINY} --json").stdout) for _ in range(2))
+    assert json.loads((tmp_path / "runs/cartpole-dqn/summary.json").read_text()) == first
+    assert json.loads(jaxrl("resume runs/cartpole-dqn-2 --json").stdout) == second
+    graded = json.loads(jaxrl("eval runs/cartpole-dqn --json").stdout)
+    assert graded["scores"] == pytest.approx(first["points"][0]["scores"], rel=0.02)
+    assert jaxrl("report runs/cartpole-dqn").stdout == "runs/cartpole-dqn/report.html\n"
+    assert jaxrl("eval runs/cartpole-dqn --point 1").exit_code == jaxrl("eval runs").exit_code == 2
+
+
+def test_a_range_is_a_law_and_its_ends():
+    assert arguments.sweeps(["a=log_uniform:1e-4,1", "b=mine:Env,other:Env"]) == {
+        "a": {"log_uniform": [1e-4, 1]},
+        "b": ["mine:Env", "other:Env"],
+    }

@@ -28,6 +28,17 @@ def test_masks_and_start_distributions_count():
     assert jaxrl.solve(model, gamma=0).start_value == 0.25 * 1 + 0.75 * 3
 
 
+def test_rewards_of_two_axes_belong_to_states_and_actions():
+    model = FiniteModel.from_outcomes(np.zeros((2, 2, 2)), 0.5, [[1, 2], [3, 4]])
+    assert jaxrl.solve(model, gamma=0).q.tolist() == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("terminal", [1, [1], [0, 2]])
+def test_terminal_states_are_flags_and_not_numbers(terminal):
+    with pytest.raises(InputError, match="true or false for each of the 2 states"):
+        FiniteModel.from_dense(DENSE, REWARD, terminal)
+
+
 def test_a_dense_model_becomes_sparse():
     assert FiniteModel.from_dense(np.eye(50)[:, None], 0).next_state.shape == (50, 1, 1)
 

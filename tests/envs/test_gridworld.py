@@ -86,6 +86,8 @@ def test_maps_as_people_save_them_are_the_same(text, tmp_path):
         ("S..\n\n..\n", "line 3: has 2 cells, and the first row 3"),
         ("S.\n.X", "line 2: 'X' is not a letter"),
         ("S.X", "line 1: 'X' is not a letter"),
+        ("S,,,#\n#,,,G", "line 1: has a blank"),
+        ("#S  #\n#  G#", "line 1: has a blank"),
         ("", "has a start"),
         ("mazee.txt", "mazee.txt: cannot be read"),
         (7, "should be the text of a map"),

@@ -88,6 +88,7 @@ def test_tables_as_spreadsheets_save_them_are_the_same(read, text):
         (ROBOT.replace("high,wait", "High,wait"), "line 4: 'High' and 'high' differ"),
         (ROBOT.replace("reward", "gain"), "line 1: there is no column reward"),
         (GAME.replace("terminal", "termnial"), "line 1: the column 'termnial' .* terminal"),
+        (GAME.replace("terminal", "Done?"), "line 1: the column 'done.' holds flags"),
         (GAME.replace("yes", "maybe"), "line 4: terminal is 'maybe'"),
         (ROBOT.partition("\n")[2], "line 1: there is no header"),
         (ROBOT.partition("\n")[0], "has no rows"),

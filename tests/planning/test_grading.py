@@ -67,7 +67,7 @@ def test_both_ways_of_summing_a_horizon_agree_with_dense_algebra(part, horizon):
 
 def test_a_huge_time_limit_is_summed_exactly():
     run = jaxrl.train(envs.RecyclingRobot(time_limit=2**31 - 1), Random(), steps=1, seeds=1)
-    assert run.trained[0].results["episode_length"] == pytest.approx(2**31 - 1, rel=1e-6)
+    assert run.results[0]["episode_length"] == pytest.approx(2**31 - 1, rel=1e-6)
 
 
 @pytest.mark.parametrize("agent", [QLearning(), DQN(hidden_sizes=(8,)), Random()], ids=type)
@@ -100,7 +100,7 @@ def test_exact_scores_agree_with_playing():
     env = envs.GridWorld(map="S.C./S.HG", slip=0.3, step_reward=-0.1, cliff_reward=-1, time_limit=9)
     run = jaxrl.train(env, Random(), steps=1, seeds=1)
     played = jaxrl.evaluate(env, run.policy(), jax.random.key(0), episodes=100_000)
-    assert played == pytest.approx({x: run.trained[0].results[x][0] for x in played}, rel=0.01)
+    assert played == pytest.approx({x: run.results[0][x][0] for x in played}, rel=0.01)
 
 
 def test_each_bandit_is_graded_against_its_own_arms():
@@ -119,6 +119,14 @@ def test_an_endless_policy_at_gamma_1_has_a_score_and_no_finite_gap():
     grades = grade([jaxrl.model_of(env)], [0, 0], stay, 1.0, [1.0, 1.0], [7, 7])
     assert grades["return"].tolist() == [-7, -1]
     assert grades["optimality_gap"].tolist() == [np.inf, 0]
+
+
+def test_a_rewarding_loop_out_of_reach_spoils_no_grade():
+    model = jaxrl.FiniteModel.from_outcomes([[[0]], [[1]]], 1, [[5], [1]], [[True], [False]])
+    grades = grade(
+        [model], [0], Answers(np.ones((1, 2, 1)), np.zeros((1, 2, 1)), None), 1.0, [1.0], [7]
+    )
+    assert (grades["optimality_gap"], grades["q_error"]) == (0, 5)
 
 
 def test_a_diverged_network_is_not_graded():

@@ -175,8 +175,10 @@ def test_one_state_is_worth_100_within_the_bound(method):
 
 @METHODS
 def test_a_rewarding_loop_at_gamma_1_does_not_converge(method):
-    for problem in (deterministic([[(0, 1), (None, 5)]]), envs.RecyclingRobot()):
+    with_a_cost = deterministic([[(1, 2), (None, 0)], [(0, -1), (0, -1)]])
+    for problem in (deterministic([[(0, 1), (None, 5)]]), with_a_cost, envs.RecyclingRobot()):
         solution = jaxrl.solve(problem, gamma=1, method=method)
+        assert solution.iterations < 10_100
         assert (solution.converged, solution.error_bound) == (False, np.inf)
 
 
@@ -210,6 +212,31 @@ def test_a_walled_off_cell_spoils_no_other(method):
 def test_arrows_lead_to_a_goal_so_far_away_that_its_value_is_lost_in_the_tolerance(rewards):
     solution = jaxrl.solve(envs.GridWorld(map="S" + "." * 600 + "G", **rewards), gamma=0.9)
     assert set(solution.policy[:-1]) == {2}
+
+
+@METHODS
+def test_a_trap_that_pays_less_than_it_costs_is_worth_minus_infinity(method):
+    model = deterministic([[(None, 5), (1, 0)], [(2, 1), (2, 0)], [(1, -2), (1, -2)]])
+    solution = jaxrl.solve(model, gamma=1, method=method)
+    assert (solution.converged, solution.value.tolist()) == (True, [5, -np.inf, -np.inf])
+
+
+def test_rounding_that_swamps_the_values_is_not_convergence():
+    assert not jaxrl.solve(envs.Inventory(), gamma=1 - 1e-15, method="policy-iteration").converged
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "fault"),
+    [
+        ((0, [0.6, 0.6], 1.0), "sum of 1"),
+        ((5, 1.0, 1.0), "not from 0 to 4"),
+        ((0, 1.0, np.nan), "not finite"),
+    ],
+)
+def test_a_users_own_model_is_checked(outcomes, fault):
+    mine = type("Mine", (envs.RandomWalk,), {"outcomes": lambda *_: envs.Outcomes(*outcomes)})
+    with pytest.raises(InputError, match=f"action 0 in state 0 has .*{fault}"):
+        jaxrl.solve(mine())
 
 
 def test_a_horizon_gives_a_policy_for_each_step():

@@ -9,14 +9,13 @@ from jaxrl.engine import Progress
 def shown(**options):
     console = Console(file=io.StringIO(), width=100, **options)
     with ProgressDisplay(console) as display:
-        display(Progress(250_000, 1_000_000, 10_000.0, "return", 21.5))
-        display(Progress(1_000_000, 1_000_000, 2.5e6, "return", float("nan")))
+        display(Progress("train", 250_000, 1_000_000, 10_000.0, "return", 21.5))
+        display(Progress("train", 1_000_000, 1_000_000, 2.5e6, "return", float("nan")))
     return console.file.getvalue()
 
 
 def test_a_file_gets_plain_lines():
     assert shown().splitlines() == [
-        "compiling",
         " 25%  10 k steps/s  0:01:15 left  return 21.5",
         "100%  2.5 M steps/s  0:00:00 left  return 21.5",
     ]

@@ -59,14 +59,18 @@ def test_another_agent_drops_the_fields_that_it_lacks(read):
 
 
 def test_a_class_is_found_by_its_import_path(read):
-    assert read(overrides={"env.name": "tests.probes:Counter"}).env == Counter()
+    assert read(overrides={"env.name": "tests.probes:Counter"}).points[0].env == Counter()
 
 
 @pytest.mark.parametrize("name", registry.presets())
 def test_presets_are_valid_described_and_named_after_their_environment(name):
     experiment = read_config(name)
     assert name.startswith(
-        tuple(key for key, cls in registry.BUILT_IN["env"].items() if cls is type(experiment.env))
+        tuple(
+            key
+            for key, cls in registry.BUILT_IN["env"].items()
+            if cls is type(experiment.points[0].env)
+        )
     )
     assert registry.presets()[name].read_text().startswith("# ")
 
@@ -107,15 +111,17 @@ def test_a_path_is_relative_to_the_config_and_in_an_override_to_the_working_dire
     (tmp_path / "maze.txt").write_text("SG")
     (tmp_path / "elsewhere/maze.txt").write_text("GS")
     text = 'steps = 9\nenv = {name = "gridworld", map = "maze.txt"}\nagent.name = "random"\n'
-    assert read(text).env.map.rows == ("SG",)
-    assert read(text, {"env.map": "maze.txt"}).env.map.rows == ("GS",)
+    assert read(text).points[0].env.map.rows == ("SG",)
+    assert read(text, {"env.map": "maze.txt"}).points[0].env.map.rows == ("GS",)
     points = read(text + 'sweep."env.map" = ["maze.txt", "S.G"]').points
     assert [point.env.map.rows for point in points] == [("SG",), ("S.G",)]
 
 
 def test_a_field_without_effect_is_refused_unless_an_override_made_it_so(read):
     text = CONFIG.replace("hidden_sizes = [8, 8]", "epsilon = 0.5")
-    assert read(text, {"agent.exploration": "boltzmann"}).agent == DQN(exploration="boltzmann")
+    assert read(text, {"agent.exploration": "boltzmann"}).points[0].agent == DQN(
+        gamma=0.9, exploration="boltzmann"
+    )
     both = {"agent.exploration": ["boltzmann", "epsilon-greedy"]}
     assert len(read(text, {"agent.temperature": 3}, both).points) == 4
     with pytest.raises(InputError, match=r"^agent.temperature: has no effect with exploration ="):

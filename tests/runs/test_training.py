@@ -15,7 +15,9 @@ AGENT = DQN(hidden_sizes=(8,), batch_size=8, buffer_size=1024, learning_starts=1
 
 
 def train(**settings):
-    return jaxrl.train(CartPole(), AGENT, **{"steps": 800, "seeds": 4} | settings)
+    return jaxrl.train(
+        CartPole(), AGENT, **{"steps": 800, "seeds": 4, "confirm_points": 0} | settings
+    )
 
 
 def scores(run):
@@ -24,7 +26,7 @@ def scores(run):
 
 def test_a_seed_fixes_every_bit():
     first, again, other = train(), train(), train(seed=1)
-    chex.assert_trees_all_equal(first.trained, again.trained)
+    np.testing.assert_equal(first.members.batches, again.members.batches)
     assert len(set(scores(first)[0] + scores(other)[0])) == 8
 
 
@@ -58,7 +60,7 @@ def test_a_diverged_member_has_no_score_and_disturbs_no_other(monkeypatch):
     point = sick.summary["points"][0]
     assert (point["diverged"], point["mean"], point["scores"]) == (4, None, [None] * 4)
     assert point["solved"]["count"] == 0
-    chex.assert_trees_all_equal(sick.trained[1], healthy.trained[1])
+    np.testing.assert_equal(sick.members.of("sweep", 1), healthy.members.of("sweep", 1))
 
 
 def test_leaf_fields_share_a_program_and_a_second_run_compiles_nothing():
@@ -72,7 +74,7 @@ def test_leaf_fields_share_a_program_and_a_second_run_compiles_nothing():
 
 def test_static_fields_get_programs_of_their_own_and_points_keep_their_order():
     sweep = {"env.time_limit": [2, 3], "num_envs": [1, 48]}
-    run = jaxrl.train(Counter(), Random(), steps=5000, seeds=1, sweep=sweep)
+    run = jaxrl.train(Counter(), Random(), steps=5000, seeds=1, sweep=sweep, confirm_points=0)
     rows = [(*p["values"].values(), p["steps"], p["mean"]) for p in run.summary["points"]]
     assert rows == [(2, 1, 5000, 2), (2, 48, 5040, 2), (3, 1, 5000, 3), (3, 48, 5040, 3)]
     assert run.summary["compilations"] == 2
@@ -92,6 +94,7 @@ def test_all_points_are_graded_at_the_largest_gamma():
         OneState(time_limit=3),
         AGENT,
         steps=64,
+        confirm_points=0,
         seeds=1,
         sweep={"agent.gamma": [0.1, 0.5]},
         evaluation={"rank_by": "discounted_return"},
@@ -114,7 +117,7 @@ def test_progress_counts_up_to_the_steps_of_all_members():
         (CartPole(), DQN(), {"steps": 500}, "end before the first update. Raise them to 1000"),
         (CartPole(), AGENT, {"num_envs": 2000}, "cannot hold one collection"),
         (CartPole(), AGENT, {"sweep": {"agent.gamma": [0.9, 1.5]}}, "agent.gamma: 1.5"),
-        (CartPole(), AGENT, {"sweep": {"agent.gama": [0.9]}}, "Did you mean 'agent.gamma'"),
+        (CartPole(), AGENT, {"sweep": {"agent.gama": [0.9]}}, "Did you mean 'gamma'"),
         (CartPole(), AGENT, {"sweep": {"agent.gamma": 0.9}}, "needs a list"),
         (CartPole(), AGENT, {"sweep": {"env.continuing": [True, False]}}, "rank_by: differs"),
         (CartPole(), AGENT, {"sweep": {"steps": range(10**6)}}, "8,000,000 members"),

@@ -1,0 +1,30 @@
+"""Turning what can go wrong into one message and an exit status."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import NoReturn
+
+import typer
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def fail(message: str, status: int = FAILED) -> NoReturn:
+    typer.echo(f"error: {message}", err=True)
+    raise typer.Exit(status) from None
+
+
+@contextlib.contextmanager
+def exit_codes() -> Iterator[None]:
+    from jaxrl.core import InputError
+    from jaxrl.core.errors import RunError
+
+    try:
+        yield
+    except InputError as error:
+        fail(str(error), BAD_INPUT)
+    except RunError as error:
+        fail(" ".join([str(error), *getattr(error, "__notes__", ())]))
+    except KeyboardInterrupt as error:
+        typer.echo(" ".join(["interrupted.", *getattr(error, "__notes__", ())]), err=True)
+        raise typer.Exit(INTERRUPTED) from None

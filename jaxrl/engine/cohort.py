@@ -1,0 +1,172 @@
+"""The host loop: the members that are on the devices at one time, chunk by chunk."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any, NamedTuple, get_args
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxrl.core import Agent, Env, InputError, Policy, Score, Transition
+from jaxrl.engine import programs
+from jaxrl.engine.devices import Layout
+from jaxrl.engine.meter import Meter
+from jaxrl.engine.pace import Pace
+from jaxrl.engine.plan import Plan
+from jaxrl.engine.tally import Tally
+from jaxrl.planning import Grader
+
+Snapshot = dict[str, NDArray[Any]]  # a cohort's whole state; it does not depend on the layout
+
+
+class Trained(NamedTuple):
+    """What is kept of trained members. Every leaf has a leading member axis."""
+
+    policies: Policy
+    results: dict[str, NDArray[Any]]  # the scores, gaps and errors; NaN for a member that diverged
+    curves: dict[str, NDArray[Any]]  # [members, curve_points]; NaN where nothing was measured
+    diverged: NDArray[np.bool_]
+
+
+class Cohort:
+    """`points` has a row for each place of the layout. Only the first `count` are real members."""
+
+    def __init__(
+        self,
+        compiled: programs.Programs,
+        layout: Layout,
+        plan: Plan,
+        data: Transition | None,
+        points: tuple[Env, Agent],
+        count: int,
+        meter: Meter,
+    ) -> None:
+        self._programs, self._layout, self._plan, self._data = compiled, layout, plan, data
+        self._points = jax.device_put(points, layout.sharding)
+        self._count, self._meter = count, meter
+        names = compiled.advance.out_info[1].names
+        self._tally = Tally(np.zeros((count, plan.curve_points, len(names))), names)
+        self._grades: dict[str, NDArray[Any]] = {}  # [count, curve_points]
+        self._episodic = False  # whether an episode has been seen to end
+        self._stretches = 0  # that are done
+        self.grader: Grader | None = None
+        self.progressed = False  # since it started or was restored
+
+    def start(self, seed: int, seeds: NDArray[Any], snapshot: Snapshot | None) -> None:
+        if snapshot is None:
+            indices = jax.device_put(seeds.astype(np.uint32), self._layout.sharding)
+            self._members = self._programs.init(np.uint32(seed), *self._points, indices)
+            return
+
+        def restore(path: Any, like: Any) -> Any:
+            stored = snapshot.get(f"member/{leaf_name(path)}")
+            if not like.size:
+                stored = np.zeros((self._count, *like.shape[1:]), like.dtype)
+            shape = like.shape[1:] + (2,) * _is_key(like)
+            if stored is None or stored.shape[1:] != shape:
+                raise InputError(
+                    f"The checkpoint's {leaf_name(path)} does not fit. Did the code change?"
+                )
+            padded: Any = stored[np.arange(self._layout.size) % self._count]
+            leaf = (
+                jax.random.wrap_key_data(padded, impl="threefry2x32") if _is_key(like) else padded
+            )
+            return jax.device_put(leaf, self._layout.sharding)
+
+        self._members = jax.tree.map_with_path(restore, self._programs.init.out_info)
+        self._tally.sums[...] = snapshot["sums"]
+        self._grades = {
+            x.removeprefix("grade/"): np.array(snapshot[x])
+            for x in snapshot
+            if x.startswith("grade/")
+        }
+        self._stretches = int(snapshot["stretches"][0])
+        done = sum(x for _, x in itertools.islice(self._plan.stretches(), self._stretches))
+        self._meter.skip(done * self._plan.rollout_steps * self._count)
+
+    def snapshot(self) -> Snapshot:
+        members = jax.tree.map(lambda x: jax.random.key_data(x) if _is_key(x) else x, self._members)
+        leaves = jax.tree.leaves_with_path(self._fetch(members))
+        return (
+            {f"member/{leaf_name(path)}": leaf for path, leaf in leaves}
+            | {f"grade/{name}": grade for name, grade in self._grades.items()}
+            | {"sums": self._tally.sums, "stretches": np.array([self._stretches])}
+        )
+
+    @property
+    def problems(self) -> tuple[Env, Any]:
+        """The stacked environments, and the keys that they draw their problems with."""
+        return self._points[0], self._members.streams.problem
+
+    def curves(self) -> dict[str, NDArray[Any]]:
+        """As far as training has come."""
+        reached = self._tally["steps"] > 0
+        curves = {name: np.where(reached, x, np.nan) for name, x in self._tally.curves().items()}
+        for name, grade in self._grades.items():
+            curves[f"evaluation_{name}" if name in get_args(Score) else name] = grade
+        return {name: curve.astype(np.float32) for name, curve in curves.items()}
+
+    def train(
+        self, gamma: float, every: int, pace: Pace, pause: Callable[["Cohort"], None]
+    ) -> Trained:
+        """Grades at every nth point of the curves. A pause never comes just before a grading."""
+        remaining = itertools.islice(self._plan.stretches(), self._stretches, None)
+        for leg, stretches in itertools.groupby(remaining, lambda stretch: stretch[0] // every):
+            for chunk in pace.chunks(stretches):
+                pause(self)
+                with pace.timing(chunk):
+                    self._advance(*chunk.T)
+            with self._meter.phase("evaluate"):
+                policies = self._grade(gamma, min(self._plan.curve_points, (leg + 1) * every) - 1)
+
+        results = {name: grade[:, -1] for name, grade in self._grades.items()}
+        if self._data is None:
+            results["training_reward"] = self._tally["reward"].sum(axis=1) / self._plan.budget.steps
+        scores = np.array([results[name] for name in get_args(Score) if name in results])
+        diverged = self._fetch(self._members.diverged) | ~np.isfinite(scores).all(axis=0)
+        results = {name: np.where(diverged, np.nan, values) for name, values in results.items()}
+        return Trained(policies, results, self.curves(), diverged)
+
+    def _advance(self, points: NDArray[np.int32], stretches: NDArray[np.int32]) -> None:
+        """Trains one chunk, and books each of its stretches to its point of the curves."""
+        shared = np.pad(stretches, (0, programs.STRETCHES - len(stretches))), self._data
+        self._members, tally = self._programs.advance(shared, *self._points, self._members)
+        sums = self._fetch(tally.sums)
+        for index, point in enumerate(points):
+            self._tally.sums[:, point] += sums[:, index]
+        self._stretches, self.progressed = self._stretches + len(stretches), True
+
+        metric = tally.names[0]
+        if self._data is None:
+            metric = (
+                "return"
+                if Tally(sums, tally.names)["episodes"].any() or self._episodic
+                else "reward"
+            )
+            self._episodic = metric == "return"
+        latest = sums[:, len(points) - 1]
+        latest = latest[np.isfinite(Tally(latest, tally.names)[metric])].sum(axis=0)
+        steps = int(stretches.sum()) * self._plan.rollout_steps * self._count
+        self._meter.report(steps, metric, float(Tally(latest, tally.names).mean(metric)))
+
+    def _grade(self, gamma: float, point: int) -> Policy:
+        graded = self._programs.grade(np.float32(gamma), *self._points, self._members)
+        policies, said = self._fetch(graded)
+        for name, values in (self.grader(said) if self.grader else said).items():
+            if name not in self._grades:
+                self._grades[name] = np.full(self._tally.sums.shape[:2], np.nan)
+            self._grades[name][:, point] = values
+        return policies
+
+    def _fetch(self, tree: Any) -> Any:
+        return jax.tree.map(lambda x: x[: self._count].copy(), jax.device_get(tree))
+
+
+def leaf_name(path: Any) -> str:
+    """What a leaf of a pytree is stored under."""
+    return jax.tree_util.keystr(path, simple=True, separator=".")
+
+
+def _is_key(leaf: Any) -> bool:
+    return bool(jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key))

@@ -1,0 +1,189 @@
+"""The report: one HTML page that needs no other file, and its plots as files too."""
+
+import base64
+import io
+import itertools
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from jaxrl.core import InputError
+from jaxrl.envs import GridWorld
+from jaxrl.report import numbers, plots
+from jaxrl.report.pictures import ARROWS_SIDE
+from jaxrl.report.ranking import Ranking
+from jaxrl.runs import storage
+from jaxrl.runs.directory import Directory
+from jaxrl.runs.results import under
+from jaxrl.runs.run import Run
+
+OPEN_ROWS, MOST_ROWS = 20, 2000  # of the ranking; the rest of them are folded away
+PLOTTED_POINTS, LABELLED_CURVES, GREY_CURVES = 15, 6, 200
+MOST_VERDICTS, MOST_EFFECTS, MOST_HEAT_MAPS, MOST_DIVERGED = 20, 12, 3, 50
+_STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+_FIRST_CURVES = ("optimality_gap", "return", "reward")
+
+
+def write_report(directory: str | os.PathLike[str]) -> Path:
+    """Writes `report.html` and `plots/` into a run directory, and returns the page's path."""
+    folder = Directory(Path(directory))
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the tables have the names in full
+        page = _Page(folder)
+        html = page.render()
+    for name, image in page.images.items():
+        storage.write(folder.path / "plots" / name, image)
+    storage.write(path := folder.path / "report.html", html)
+    return path
+
+
+class _Page:
+    def __init__(self, folder: Directory) -> None:
+        self._folder, self._run = folder, folder.read()
+        self._ranking, self.images = Ranking(self._run), dict[str, bytes]()
+        self._points = self._run.summary["points"]
+        self._order = self._ranking.order()
+        # With several environments, the best of each comes before the second best of any.
+        groups, places = self._run.outline.groups, dict[int, int]()
+        for _, group in itertools.groupby(self._order, groups.__getitem__):
+            places |= {point: place for place, point in enumerate(group)}
+        self._leading = sorted(self._order, key=places.__getitem__)
+
+    def render(self) -> str:
+        run, ranking, summary = self._run, self._ranking, self._run.summary
+        headings, rows = ranking.rows([self._points[x] for x in self._order[:MOST_ROWS]])
+        fresh = [
+            x
+            for best in summary["best"][:MOST_VERDICTS]
+            if best["confirmed"]
+            for x in (best, *best["runners_up"])
+        ]
+        done = sum(len(point["scores"]) for point in self._points)
+        template = resources.files("jaxrl.report").joinpath("page.html").read_text(encoding="utf-8")
+        environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+        return environment.from_string(template).render(
+            title=self._folder.path.resolve().name,
+            summary=summary,
+            outline=run.outline,
+            score_name=ranking.score_name,
+            numbers=numbers,
+            done=done,
+            verdicts=ranking.verdicts()[:MOST_VERDICTS],
+            fresh=ranking.rows(fresh),
+            ranking=(headings, rows[:OPEN_ROWS]),
+            rest=(headings, rows[OPEN_ROWS:]),
+            left_out=max(0, len(self._points) - MOST_ROWS),
+            ranking_plot=self._ranking_plot() if done else None,
+            curves=list(self._curves()),
+            effects=list(self._effects()),
+            heat_maps=list(self._heat_maps()),
+            policies=self._policies(),
+            diverged=self._diverged(),
+            versions=self._folder.document()["versions"],
+        )
+
+    def _image(self, name: str, figure: Figure) -> dict[str, str]:
+        figure.savefig(buffer := io.BytesIO(), format="png", dpi=130, bbox_inches="tight")
+        file = re.sub(r"[^\w.-]+", "-", name, flags=re.ASCII)[:80]
+        file += f"-{len(self.images)}" * (f"{file}.png" in self.images)
+        self.images[f"{file}.png"] = buffer.getvalue()
+        return {"name": name, "data": base64.b64encode(buffer.getvalue()).decode()}
+
+    def _ranking_plot(self) -> dict[str, str]:
+        chosen = set(self._leading[:PLOTTED_POINTS])
+        shown = [point for point in self._order if point in chosen]
+        labels, points = list(map(self._ranking.label, shown)), [self._points[x] for x in shown]
+        return self._image("ranking", plots.ranking(labels, points, self._ranking.score_name))
+
+    def _curves(self) -> Iterator[dict[str, str]]:
+        outline, curves = self._run.outline, {}
+        under_way = {} if self._run.finished else self._folder.checkpoints.curves()
+        stride = -(-len(self._leading) // GREY_CURVES)
+        for point in self._leading[:LABELLED_CURVES] + self._leading[LABELLED_CURVES::stride]:
+            if arrays := self._run.members.of("sweep", point):
+                curves[point] = {
+                    x: y[~arrays["diverged"]] for x, y in under("curve", arrays).items()
+                }
+            elif (rows := under_way.get("point", np.empty(0)) == point).any():
+                curves[point] = {x: y[rows] for x, y in under_way.items() if x != "point"}
+        names = dict.fromkeys(name for each in curves.values() for name in each)
+        scored = f"evaluation_{outline.rank_by}"
+        others = [x for x in names if x not in _FIRST_CURVES and not x.startswith("evaluation_")]
+        for name in [scored, *_FIRST_CURVES, *others]:
+            lines = [
+                plots.Curve(self._ranking.label(point), outline.plan(point).curve_steps, each[name])
+                for point, each in curves.items()
+                if name in each and np.isfinite(each[name]).any(axis=0).sum() > (name == scored)
+            ]
+            flat = lines and all(np.nanmin(x.values) == np.nanmax(x.values) for x in lines)
+            if lines and not (flat and name == "reward"):
+                figure = plots.curves(
+                    name, outline.unit, lines[:LABELLED_CURVES], lines[LABELLED_CURVES:]
+                )
+                yield self._image(f"curve {name}", figure)
+
+    def _with(self, *keys: str) -> tuple[list[list[Any]], list[float]]:
+        """The values of these keys and the means, for the points that have them all."""
+        points = [
+            x for x in self._points if x["mean"] is not None and x["values"].keys() >= {*keys}
+        ]
+        return [[x["values"][key] for x in points] for key in keys], [x["mean"] for x in points]
+
+    def _varied(self) -> list[str]:
+        counts = {
+            key: len(set(map(numbers.setting, self._with(key)[0][0]))) for key in self._ranking.keys
+        }
+        return [key for key, count in counts.items() if count > 1]
+
+    def _effects(self) -> Iterator[dict[str, str]]:
+        for key in self._varied()[:MOST_EFFECTS]:
+            (values,), means = self._with(key)
+            yield self._image(
+                f"effect {key}", plots.effect(key, values, means, self._ranking.score_name)
+            )
+
+    def _heat_maps(self) -> Iterator[dict[str, str]]:
+        pairs = (
+            x for x in itertools.combinations(self._varied(), 2) if len(self._with(*x)[1]) >= 4
+        )
+        for keys in itertools.islice(pairs, MOST_HEAT_MAPS):
+            figure = plots.heat_map(list(keys), *self._with(*keys), self._ranking.score_name)
+            yield self._image(f"heat map {keys[0]} {keys[1]}", figure)
+
+    def _policies(self) -> dict[str, Any] | None:
+        """Of the member with the median score, at the point that is ahead."""
+        run: Run = self._run
+        best = run.summary["best"]
+        point = best[0]["point"] if best else self._order[0]
+        scores = run.outline.scores(run.members, "sweep", point)
+        if self._points[point]["optimality_gap"] is None or np.isnan(scores).all():
+            return None
+        try:
+            env = run.experiment.points[point].env
+        except InputError:  # a user's own class, which cannot be imported here
+            return None
+        if not isinstance(env, GridWorld) or max(env.map.cells.shape) > ARROWS_SIDE:
+            return None
+        row = np.argsort(scores)[np.count_nonzero(~np.isnan(scores)) // 2]
+        seed = int(run.members.of("sweep", point)["seed"][row])
+        figure = plots.policies(env, run.policy(point, seed), run.outline.gamma)
+        return self._image("policies", figure) | {"label": self._ranking.label(point), "seed": seed}
+
+    def _diverged(self) -> tuple[list[str], list[list[str]], int]:
+        points = [point["point"] for point in self._points if point["diverged"]]
+        rows = []
+        for point in points[:MOST_DIVERGED]:
+            arrays = self._run.members.of("sweep", point)
+            seeds = arrays["seed"][arrays["diverged"]].tolist()
+            listed = ", ".join(map(str, seeds[:20])) + ", ..." * (len(seeds) > 20)
+            rows.append([str(point), self._ranking.label(point), str(len(seeds)), listed])
+        return ["point", "setting", "diverged", "seeds"], rows, len(points)

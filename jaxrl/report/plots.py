@@ -1,0 +1,165 @@
+"""The plots of a report. Each shows a bounded number of things, however many points there are."""
+
+import textwrap
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from jaxrl.envs import GridWorld
+from jaxrl.planning import evaluate_policy, solve
+from jaxrl.report import numbers
+from jaxrl.report.pictures import draw_map
+from jaxrl.report.solution import walkable
+from jaxrl.runs import statistics
+
+LEVELS = 12  # a field with more values than this is taken as continuous
+BLUE, GREY, RED = "#2563a8", "#8a8f98", "#c0392b"
+
+
+class Curve(NamedTuple):
+    label: str
+    steps: NDArray[Any]
+    values: NDArray[Any]  # [seeds, curve_points]
+
+
+def ranking(labels: list[str], points: list[dict[str, Any]], score_name: str) -> Figure:
+    """Each point's seeds, mean and interval, beside the random agent."""
+    figure = Figure(figsize=(9, 1.1 + 0.36 * len(points)), layout="constrained")
+    axes = figure.subplots()
+    for row, point in enumerate(points):
+        scores = [score for score in point["scores"][:200] if score is not None]
+        axes.plot(scores, [row] * len(scores), "|", color=GREY, alpha=0.6)
+        if point["mean"] is not None:
+            colour = RED if point["diverged"] else BLUE
+            axes.plot(
+                point["interval"] or [point["mean"]] * 2, [row, row], color=colour, linewidth=2
+            )
+            axes.plot(point["mean"], row, "o", color=colour)
+    baselines = [(x["baseline"], row) for row, x in enumerate(points) if x["baseline"] is not None]
+    if baselines:
+        axes.plot(*zip(*baselines, strict=True), "x", color="black", label="random agent")
+        figure.legend(loc="outside lower right", frameon=False)
+    axes.set_yticks(range(len(points)), list(map(_fitted, labels)), size="small")
+    axes.set(xlabel=score_name, ylim=(len(points) - 0.5, -0.5))
+    return figure
+
+
+def curves(name: str, unit: str, leading: list[Curve], others: list[Curve]) -> Figure:
+    """Means over seeds: with a band and a label for the leading points, in grey for the others."""
+    figure = Figure(figsize=(9, 4 + 0.2 * len(leading)), layout="constrained")
+    axes, lines = figure.subplots(), []
+    for curve in others:
+        mean, _ = statistics.band(curve.values)
+        known = np.isfinite(mean)
+        axes.plot(curve.steps[known], mean[known], color=GREY, linewidth=0.5, alpha=0.25)
+    for curve in leading:
+        mean, margin = statistics.band(curve.values)
+        # A gap in a curve of training is no data; a graded curve is just measured less often.
+        shown = np.isfinite(mean) | (name in ("return", "episode_length"))
+        steps, mean, margin = curve.steps[shown], mean[shown], margin[shown]
+        lines += axes.plot(steps, mean, marker=".", markersize=3)
+        axes.fill_between(
+            steps,
+            mean - margin,
+            mean + margin,
+            color=lines[-1].get_color(),
+            alpha=0.15,
+            linewidth=0,
+        )
+    axes.set(xlabel=unit, ylabel=name.replace("_", " "))
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    if len(leading) + len(others) > 1:
+        labels = [" " + textwrap.shorten(x.label, 110, placeholder="...") for x in leading]
+        figure.legend(lines, labels, loc="outside lower left", frameon=False, fontsize="small")
+    return figure
+
+
+def effect(key: str, values: list[Any], means: list[float], score_name: str) -> Figure:
+    """The mean of each point against one swept field, with the mean for each of its values."""
+    figure = Figure(figsize=(4.5, 3.4), layout="constrained")
+    axes = figure.subplots()
+    places, label_axis = _placed(values)
+    axes.plot(places, means, ".", color=BLUE, alpha=0.8 if len(means) < 50 else 0.3)
+    if len(levels := np.unique(places)) <= LEVELS * 3 and len(levels) < len(places):
+        axes.plot(
+            levels, [np.mean(np.array(means)[places == x]) for x in levels], "_-", color="black"
+        )
+    label_axis(axes, "x")
+    axes.set(xlabel=key, ylabel=score_name)
+    return figure
+
+
+def heat_map(
+    keys: list[str], values: list[list[Any]], means: list[float], score_name: str
+) -> Figure:
+    """The mean score for each pair of values: cells for a grid, dots for a random search."""
+    figure = Figure(figsize=(7, 5), layout="constrained")
+    axes = figure.subplots()
+    levels = [len(set(map(numbers.setting, column))) for column in values]
+    gridded = max(levels) <= LEVELS * 3 and levels[0] * levels[1] <= 2 * len(means)
+    (across, label_x), (up, label_y) = (_placed(column, evenly=gridded) for column in values)
+    if gridded:
+        totals, counts = np.zeros((2, up.max() + 1, across.max() + 1))
+        np.add.at(totals, (up, across), means)
+        np.add.at(counts, (up, across), 1)
+        cells = np.ma.masked_where(counts == 0, totals / np.maximum(counts, 1))
+        image: Any = axes.imshow(cells, origin="lower", aspect="auto")
+        for row, column in np.argwhere(counts).tolist() if max(cells.shape) <= 8 else ():
+            colour = "black" if image.norm(cells[row, column]) > 0.6 else "white"
+            axes.text(
+                column,
+                row,
+                numbers.score(cells[row, column]),
+                ha="center",
+                va="center",
+                color=colour,
+            )
+    else:
+        image = axes.scatter(across, up, c=means, s=24)
+    figure.colorbar(image, label=score_name)
+    label_x(axes, "x")
+    label_y(axes, "y")
+    axes.set(xlabel=keys[0], ylabel=keys[1])
+    return figure
+
+
+def policies(env: GridWorld, policy: Any, gamma: float) -> Figure:
+    """A learned policy beside the optimal one, each with its exact values."""
+    own, best = evaluate_policy(env, policy, gamma=gamma), solve(env, gamma=gamma)
+    rows, columns = env.map.cells.shape
+    figure = Figure(figsize=(10, np.clip(4.4 * rows / columns, 1, 8) + 0.6), layout="constrained")
+    values = np.stack([own.value, best.value])[:, walkable(env).ravel()]
+    finite = values[np.isfinite(values)]
+    limits = (finite.min(), finite.max()) if len(finite) else (None, None)
+    for axes, name, solution in zip(
+        figure.subplots(1, 2), ("learned", "optimal"), (own, best), strict=True
+    ):
+        chances = own.policy if solution is own else np.eye(4)[best.policy]
+        draw_map(axes, env, solution.value, chances, limits)
+        axes.set_title(f"{name}: start value {solution.start_value:.4g}")
+    return figure
+
+
+def _placed(values: list[Any], evenly: bool = False) -> tuple[NDArray[Any], Callable[..., None]]:
+    """Where values go along an axis, and a function that labels it."""
+    numeric = all(isinstance(x, int | float) and not isinstance(x, bool) for x in values)
+    if numeric and not evenly and len(set(values)) > LEVELS:
+        scale = "log" if min(values) > 0 and max(values) > 30 * min(values) else "linear"
+        return np.array(values), lambda axes, axis: axes.set(**{f"{axis}scale": scale})
+    texts = [x if isinstance(x, str) else numbers.setting(x) for x in values]
+    levels = list(dict.fromkeys(sorted(texts, key=float) if numeric else texts))
+    position, stride = {text: index for index, text in enumerate(levels)}, -(-len(levels) // LEVELS)
+
+    def label(axes: Any, axis: str) -> None:
+        shown = [text if len(text) <= 24 else f"{text[:21]}..." for text in levels[::stride]]
+        slant = {"rotation": 35, "ha": "right"} if axis == "x" and sum(map(len, shown)) > 30 else {}
+        getattr(axes, f"set_{axis}ticks")(range(0, len(levels), stride), shown, **slant)
+
+    return np.array([position[text] for text in texts]), label
+
+
+def _fitted(label: str) -> str:
+    return "\n".join(textwrap.wrap(label, 60, max_lines=2, placeholder="..."))

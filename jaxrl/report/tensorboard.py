@@ -1,0 +1,31 @@
+"""A run's curves for TensorBoard: the mean over seeds, with a folder for each point."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from jaxrl.core import InputError
+from jaxrl.report.ranking import Ranking
+from jaxrl.runs import statistics, storage
+from jaxrl.runs.run import Run
+
+
+def write_tensorboard(run: Run, folder: Path) -> None:
+    """Replaces what `folder` held."""
+    try:
+        from tensorboardX import SummaryWriter
+    except ImportError:
+        raise InputError(
+            'tensorboardX is missing. In the checkout, run: pip install ".[tensorboard]"'
+        ) from None
+    ranking = Ranking(run)
+    storage.remove(folder)
+    for point, curves in enumerate(run.curves):
+        label = re.sub(r"[^\w.=-]+", "_", ranking.label(point))[:100]
+        steps = curves[run.outline.unit]
+        with SummaryWriter(str(folder / f"{point}_{label}")) as writer:
+            for name in curves.keys() - {run.outline.unit}:
+                mean, _ = statistics.band(curves[name])
+                for index in np.flatnonzero(np.isfinite(mean)):
+                    writer.add_scalar(name, mean[index], int(steps[index]))

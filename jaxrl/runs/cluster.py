@@ -1,0 +1,144 @@
+"""Training cohorts as tasks on a Ray cluster. Nothing is shared with a worker but its arguments."""
+
+import contextlib
+import functools
+import json
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxrl import engine
+from jaxrl.core import InputError
+from jaxrl.core.errors import RunError
+from jaxrl.runs.batches import Batch, batches, spans
+from jaxrl.runs.directory import versions
+from jaxrl.runs.experiment import Experiment
+from jaxrl.runs.keeper import Keeper
+from jaxrl.runs.outline import Outline
+from jaxrl.runs.recording import Recording, replay
+from jaxrl.runs.results import Arrays, Stage
+from jaxrl.runs.stages import Trainer
+
+RETRIES = 10  # of a task whose worker or node died
+TASKS_FOR_A_WORKER = 4  # that are queued at one time
+
+
+@contextlib.contextmanager
+def joined(address: str) -> Iterator[None]:
+    """Joins a running cluster, and never starts one."""
+    host, _, port = address.removeprefix("ray://").rpartition(":")
+    if address != "auto" and not (host and port.isdecimal()):
+        raise InputError(
+            f"{address!r} is not the address of a Ray cluster. Give HOST:PORT or auto."
+        )
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray
+    except ImportError:
+        raise InputError(
+            'Ray is not installed. In the checkout, run: pip install ".[ray]"'
+        ) from None
+    if ray.is_initialized():  # the script has joined one itself
+        yield
+        return
+    # Otherwise Ray would look for a route to the outside, to learn its own address.
+    local: dict[str, Any] = {"_node_ip_address": host} if host.startswith("127.") else {}
+    try:
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **local)
+    except ConnectionError:
+        raise InputError(
+            f"No Ray cluster answers at {address}. Start one with `ray start`."
+        ) from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def cluster_trainer(experiment: Experiment, keeper: Keeper) -> Trainer:
+    """Each task has one accelerator if the cluster has any, and otherwise one core."""
+    import ray
+
+    resources = ray.cluster_resources()
+    kind = next((kind for kind in ("GPU", "TPU") if resources.get(kind)), "CPU")
+    workers = max(1, int(resources.get(kind, 0)))
+    needs: Any = {"GPU": {"num_gpus": 1}, "TPU": {"resources": {"TPU": 1}}, "CPU": {}}[kind]
+    remote = ray.remote(num_cpus=1, max_retries=RETRIES, **needs)
+    describe, train_members = remote(_describe), remote(_train)
+    recording = Recording(experiment)
+    job = ray.put(
+        (json.dumps(recording.document), tuple(recording.files.items()), versions()["jaxrl"])
+    )
+
+    def wait(tasks: list[Any]) -> tuple[Any, Any]:
+        while not (done := ray.wait(tasks, timeout=0.5)[0]):
+            keeper.stop_if_told()
+        try:
+            return done[0], ray.get(done[0])
+        except ray.exceptions.RayError as error:
+            cause = getattr(error, "cause", error)
+            problem = InputError if isinstance(cause, InputError) else RunError
+            raise problem(f"On a worker: {cause}") from error
+
+    def pieces(stage: list[Batch]) -> Iterator[tuple[Batch, range]]:
+        share = -(-sum(batch.population.size for batch in stage) // workers)
+        for batch in stage:
+            if (unfinished := batch.unfinished(keeper.results)).any():
+                _, (device, cohort) = wait(
+                    [describe.remote(job, batch.stage, batch.points[0], share)]
+                )
+                keeper.note(device=device, devices=workers)
+                yield from ((batch, members) for members in spans(unfinished, cohort))
+
+    def train(stage: list[Batch]) -> None:
+        waiting, running = list(pieces(stage))[::-1], dict[Any, tuple[Batch, range]]()
+        with keeper.meter.phase("train"):
+            while waiting or running:
+                while waiting and len(running) < TASKS_FOR_A_WORKER * workers:
+                    batch, members = waiting.pop()
+                    points = np.unique(batch.identify(members)[0]).tolist()
+                    first = members.start % len(batch.population.seeds)
+                    task = train_members.remote(job, batch.stage, points, first, len(members))
+                    running[task] = batch, members
+                task, arrays = wait(list(running))
+                batch, members = running.pop(task)
+                keeper.add(batch, members, {name: np.array(x) for name, x in arrays.items()})
+                keeper.meter.report(len(members) * batch.population.plan.budget.steps, "", np.nan)
+                keeper.stop_if_told()
+
+    return train
+
+
+def _describe(job: Any, stage: Stage, point: int, members: int) -> tuple[str, int]:
+    """The worker's device, and how many of these members it should train at once."""
+    (batch,) = batches(*_replayed(job), stage, [point])
+    layout = engine.Layout.choose(members, batch.population.member_bytes, devices=1)
+    return jax.local_devices()[0].device_kind, layout.size
+
+
+def _train(job: Any, stage: Stage, points: list[int], first: int, count: int) -> Arrays:
+    experiment, outline = _replayed(job)
+    (batch,) = batches(experiment, outline, stage, points)
+    members = range(first, first + count)
+    batch.population.layout = engine.Layout(tuple(jax.local_devices()[:1]), count)
+    trained = batch.population.train(members, experiment.evaluation, engine.Meter())
+    return batch.flatten(members, trained)
+
+
+@functools.lru_cache(maxsize=1)
+def _replayed(job: Any) -> tuple[Experiment, Outline]:
+    document, files, version = job
+    if version != versions()["jaxrl"]:
+        raise InputError(f"jaxrl is {versions()['jaxrl']} here, not {version}. Install the same.")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in files:
+            Path(folder, name).parent.mkdir(exist_ok=True)
+            Path(folder, name).write_bytes(content)
+        experiment = replay(json.loads(document), Path(folder))
+    return experiment, Outline.of(experiment)

@@ -1,0 +1,161 @@
+"""An experiment as plain values and files: to store it, to send it to a worker, and as a config."""
+
+import dataclasses
+import hashlib
+import io
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli_w
+
+from jaxrl.core import Fields, InputError
+from jaxrl.core.fields import REQUIRED, declarations
+from jaxrl.runs import registry
+from jaxrl.runs.experiment import Experiment, Point
+from jaxrl.runs.request import Request
+
+INPUTS = "inputs"
+_DATA = f"{INPUTS}/data.npz"
+
+
+class Recording:
+    """`document` is JSON, and `files` has the content of what it names, by relative path."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self._experiment, request = experiment, experiment.request
+        self.files: dict[str, bytes] = {}
+        parts = [
+            getattr(point, section) for point in experiment.points for section in registry.BUILT_IN
+        ]
+        self._readers = {
+            f"{section}.{name}": declared
+            for section in registry.BUILT_IN
+            for cls in {type(getattr(point, section)) for point in experiment.points}
+            for name, declared in declarations(cls).items()
+            if declared.read
+        }
+        evaluation = {f"evaluation.{x}": y for x, y in experiment.evaluation.as_dict().items()}
+        self.document: dict[str, Any] = {
+            "values": self._table(experiment.settings.as_dict() | request.values | evaluation),
+            "sweep": {
+                key: self._plain(key, x, read=False)
+                if isinstance(x, Mapping)
+                else [self._plain(key, y) for y in x]
+                for key, x in request.sweep.items()
+            },
+            "points": {name: self._table(changes) for name, changes in request.points.items()},
+            "defaults": {
+                registry.name_of(cls): _defaults(cls) for cls in dict.fromkeys(map(type, parts))
+            },
+            "data": None if experiment.data is None else _DATA,
+        }
+        if experiment.data is not None:
+            arrays: Any = {x: y for x, y in experiment.data._asdict().items() if y is not None}
+            np.savez(buffer := io.BytesIO(), **arrays)
+            self.files[_DATA] = buffer.getvalue()
+
+    def config(self) -> str:
+        """The whole experiment, with every default written out that its points have in common."""
+        common = self._fields(self._experiment.points[0])
+        for point in self._experiment.points[1:]:
+            fields = self._fields(point)
+            common = {key: x for key, x in common.items() if fields.get(key, REQUIRED) == x}
+        values = self._table(common) | self.document["values"]
+        values = {key: x for key, x in values.items() if key not in self.document["sweep"]}
+        return _toml(values, {name: self.document[name] for name in ("sweep", "points")})
+
+    def config_of(self, point: Point) -> str:
+        """One point, ready to train."""
+        kept = {
+            x: y
+            for x, y in self.document["values"].items()
+            if x.startswith(("evaluation.", "seed", "curve_points"))
+        }
+        return _toml(self._table(self._fields(point)) | kept, {})
+
+    def _fields(self, point: Point) -> dict[str, Any]:
+        unit = self._experiment.unit
+        fields = {unit: point.values.get(unit, self._experiment.request.values.get(unit))}
+        if unit == "steps":
+            fields["num_envs"] = point.plan.num_envs
+        for section in registry.BUILT_IN:
+            part: Fields = getattr(point, section)
+            used = {x: y for x, y in part.as_dict().items() if x not in part.idle()}
+            fields |= {f"{section}.{x}": y for x, y in ({"name": type(part)} | used).items()}
+        return fields
+
+    def _table(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {key: self._plain(key, value) for key, value in values.items()}
+
+    def _plain(self, key: str, value: Any, read: bool = True) -> Any:
+        if key.endswith(".name"):
+            return registry.name_of(value) if isinstance(value, type) else value
+        if read and key in self._readers:
+            return self._file(key, self._readers[key].validate(value))
+        try:
+            return json.loads(json.dumps(value, default=lambda array: array.tolist()))
+        except (AttributeError, TypeError):
+            raise InputError(
+                f"{key}: {value!r} cannot be stored. Use numbers, text or lists."
+            ) from None
+
+    def _file(self, key: str, content: Any) -> str:
+        if not hasattr(content, "as_file"):
+            raise InputError(
+                f"{key}: {type(content).__name__} needs `as_file` in order to be stored."
+            )
+        suffix, data = content.as_file()
+        path = f"{INPUTS}/{key.partition('.')[2]}-{hashlib.sha256(data).hexdigest()[:12]}{suffix}"
+        self.files[path] = data
+        return path
+
+
+def replay(document: dict[str, Any], folder: Path) -> Experiment:
+    """The experiment of a `Recording` whose files are in `folder`."""
+
+    def located(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: located(entry) for key, entry in value.items()}
+        if isinstance(value, list):
+            return list(map(located, value))
+        return (
+            folder / value if isinstance(value, str) and value.startswith(f"{INPUTS}/") else value
+        )
+
+    request = Request(**located(document))
+    if document["data"]:
+        with np.load(folder / document["data"]) as arrays:
+            request = dataclasses.replace(request, data=dict(arrays))
+    return Experiment(request)
+
+
+def _defaults(cls: type) -> dict[str, Any]:
+    simple = bool | int | float | str | tuple | None
+    return {x: y.default for x, y in declarations(cls).items() if isinstance(y.default, simple)}
+
+
+def _toml(values: dict[str, Any], tables: dict[str, Any]) -> str:
+    """TOML has no null, so what is unset is left out, or is "unset" in a list."""
+
+    def cleaned(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: cleaned(entry) for key, entry in value.items()}
+        return (
+            list(map(cleaned, value))
+            if isinstance(value, list)
+            else "unset"
+            if value is None
+            else value
+        )
+
+    document: dict[str, Any] = {}
+    for key, value in values.items():
+        section, _, name = key.rpartition(".")
+        if value is not None:
+            (document.setdefault(section, {}) if section else document)[name] = value
+    return tomli_w.dumps(
+        document | {name: cleaned(table) for name, table in tables.items() if table}
+    )

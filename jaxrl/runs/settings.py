@@ -1,0 +1,49 @@
+"""The keys of a config that belong to neither the environment nor the agent."""
+
+from jaxrl import engine
+from jaxrl.core import Agent, FieldError, Fields, field
+
+MAX_MEMBERS = 1_000_000
+
+
+class RunSettings(Fields):
+    seeds: int = field(8, ge=1, le=MAX_MEMBERS, help="Members for each point.")
+    seed: int = field(0, ge=0, le=2**32 - 1, help="The number that all randomness derives from.")
+    samples: int | None = field(
+        None, ge=1, le=MAX_MEMBERS, help="Random points, where the sweep has ranges. By default 32."
+    )
+    confirm_points: int = field(
+        3, ge=0, le=1000, help="Leaders of a sweep that train again on fresh seeds; 0 for none."
+    )
+    confirm_seeds: int | None = field(
+        None, ge=6, le=MAX_MEMBERS, help="Fresh seeds for each. By default seeds, and at least 8."
+    )
+    checkpoint_seconds: float | None = field(
+        None, ge=0, help="Time between checkpoints. By default 60 s, or 50 times what one takes."
+    )
+
+    def validate(self) -> None:
+        if self.confirm_points == 1:
+            raise FieldError("confirm_points", "needs 2 or more, to compare them, or 0 for none.")
+
+
+class Settings(RunSettings, engine.Duration):
+    """The keys at the top of a config."""
+
+    sweepable = ("steps", "num_envs")  # the first is what the run counts
+
+    def plan(self, agent: Agent) -> engine.Plan:
+        return engine.Plan.of(agent, self)
+
+
+class FitSettings(RunSettings):
+    """The keywords of `jaxrl.fit`."""
+
+    seeds: int = 1
+    iterations: int = field(1000, ge=1, le=2**53, help="Passes of the agent over the data.")
+    curve_points: int = field(50, ge=1, le=100_000, help="Most points on each learning curve.")
+
+    sweepable = ("iterations",)
+
+    def plan(self, agent: Agent) -> engine.Plan:
+        return engine.Plan(self.iterations, 1, 1, min(self.curve_points, self.iterations))

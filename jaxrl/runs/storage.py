@@ -1,0 +1,87 @@
+"""Writing files so that a crash leaves either the old state or the new one."""
+
+import contextlib
+import errno
+import os
+import shutil
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from jaxrl.core.errors import RunError
+from jaxrl.runs.results import Arrays
+
+UNFINISHED = ".partial"  # the suffix of what is still being written
+
+
+class DamageError(Exception):
+    """A file is cut short or altered."""
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a path to write a file or a folder to, which then takes the place of `path`."""
+    partial = path.with_name(path.name + UNFINISHED)
+    try:
+        remove(partial)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        for written in (*(partial.rglob("*") if partial.is_dir() else ()), partial):
+            _flush(written)
+        partial.replace(path)
+        _flush(path.parent)
+    except OSError as error:
+        raise RunError(f"{path} could not be written: {error.strerror or error}.") from error
+    finally:
+        remove(partial)
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[IO[bytes]]:
+    with replacing(path) as partial, partial.open("wb") as file:
+        yield file
+
+
+def write(path: Path, content: str | bytes) -> None:
+    with writing(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+def write_arrays(path: Path, arrays: Any) -> None:
+    with writing(path) as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def read_arrays(path: Path) -> Arrays:
+    """Every array has a checksum in the archive, which this verifies."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip() is not None:
+                raise zipfile.BadZipFile("its checksum is wrong")
+        with np.load(path, allow_pickle=False) as arrays:
+            return dict(arrays)
+    except (zipfile.BadZipFile, ValueError, EOFError, NotImplementedError, RuntimeError) as error:
+        raise DamageError(f"{path} is damaged: {error}") from None
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    elif path.exists():
+        path.unlink()
+
+
+def _flush(path: Path) -> None:
+    if os.name == "nt":  # which can flush neither a folder nor a file that is open for reading
+        return
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # some network file systems cannot flush a folder
+            raise
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,94 @@
+import base64
+import signal
+from html.parser import HTMLParser
+
+import pytest
+
+import jaxrl
+from jaxrl.agents import DQN, QLearning
+from jaxrl.engine import pace
+from jaxrl.envs import FrozenLake
+from jaxrl.report.tensorboard import write_tensorboard
+
+NAME = '<script>alert("$x^$")</script>'
+
+
+class Page(HTMLParser):
+    def __init__(self, directory):
+        super().__init__()
+        self.tags, self.text, self.images = set(), "", {}
+        self.feed(jaxrl.write_report(directory).read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        named = dict(attributes)
+        assert "href" not in named
+        if "src" in named:
+            self.images[named["alt"]] = base64.b64decode(
+                named["src"].removeprefix("data:image/png;base64,")
+            )
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_page_of_a_sweep_holds_every_part_and_keeps_names_as_text(tmp_path):
+    points, sweep = (
+        {NAME: {}, "other": {"agent.epsilon": 0.5}},
+        {"agent.learning_rate": [1e-3, 2e-3, 1e30]},
+    )
+    agent = DQN(hidden_sizes=(8,))
+    run = jaxrl.train(
+        FrozenLake(),
+        agent,
+        steps=3000,
+        seeds=2,
+        curve_points=5,
+        points=points,
+        sweep=sweep,
+        out=tmp_path,
+    )
+    page = Page(tmp_path)
+    assert NAME in page.text and "script" not in page.tags
+    assert f"{run.summary['best'][0]['mean']:.4g}" in page.text and "lear winner" in page.text
+    assert "In 2 points. They have no score" in page.text
+    expected = {
+        "ranking",
+        "curve optimality_gap",
+        "effect name",
+        "heat map name agent.learning_rate",
+        "policies",
+    }
+    assert expected <= page.images.keys()
+    assert sorted(page.images.values()) == sorted(
+        x.read_bytes() for x in tmp_path.glob("plots/*.png")
+    )
+
+
+def test_an_unfinished_run_shows_its_curves_so_far(tmp_path, monkeypatch):
+    monkeypatch.setattr(pace, "CHUNK_SECONDS", 0)
+
+    def stop(progress):
+        if progress.steps > progress.total_steps / 2:
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        jaxrl.train(FrozenLake(), QLearning(), steps=3000, seeds=2, out=tmp_path, progress=stop)
+    page = Page(tmp_path)
+    assert "0 of its 2 members are done" in page.text
+    assert "curve return" in page.images
+
+
+@pytest.mark.slow
+def test_tensorboard_gets_the_mean_curves(tmp_path):
+    from tensorboardX.proto.event_pb2 import Event
+
+    run = jaxrl.train(FrozenLake(), QLearning(), steps=3000, seeds=2, points={"../up": {}})
+    write_tensorboard(run, tmp_path / "board")
+    (file,) = tmp_path.glob("board/0_.._up/events*")
+    content, gaps = file.read_bytes(), []
+    while content:  # a length, its checksum, an event and its checksum
+        end = 12 + int.from_bytes(content[:8], "little")
+        values, content = Event.FromString(content[12:end]).summary.value, content[end + 4 :]
+        gaps += [value.simple_value for value in values if value.tag == "optimality_gap"]
+    assert gaps == pytest.approx(run.curves[0]["optimality_gap"].mean(axis=0).tolist())

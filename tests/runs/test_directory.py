@@ -1,0 +1,232 @@
+import csv
+import errno
+import json
+import os
+import shutil
+import signal
+
+import jax
+import numpy as np
+import pytest
+
+import jaxrl
+from jaxrl import InputError
+from jaxrl.agents import DQN, TD, QLearning
+from jaxrl.core.errors import RunError
+from jaxrl.engine import devices, pace
+from jaxrl.envs import CartPole, RandomWalk, Table
+from jaxrl.runs.config import read_config
+from jaxrl.runs.directory import Directory
+from tests.planning.oracles import random_model
+from tests.probes import record
+
+CONFIG = """\
+steps = 600
+seeds = 3
+curve_points = 3
+confirm_seeds = 6
+checkpoint_seconds = 0
+env = {name = "gridworld", map = "maze.txt", slip = 0.2}
+agent = {name = "q-learning", n_step = 2}
+sweep."agent.gamma" = {uniform = [0.5, 0.9]}
+samples = 1
+points."=1+1" = {}
+points."<b>x</b>" = {agent.learning_rate = 0.5}
+"""
+
+
+@pytest.fixture(autouse=True)
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(pace, "CHUNK_SECONDS", 0)
+    monkeypatch.setattr(devices, "CPU_LARGE_MEMBER_BYTES", 0)
+
+
+@pytest.fixture
+def config(tmp_path):
+    (tmp_path / "maze.txt").write_text("S..\n.HG\n")
+    (tmp_path / "mine.toml").write_text(CONFIG)
+    return tmp_path / "mine.toml"
+
+
+def stopping(chunks, number=signal.SIGTERM):
+    """A listener that sends this process a signal after some chunks."""
+    reports = []
+
+    def listen(progress):
+        reports.append(progress)
+        if len(reports) == chunks:
+            signal.raise_signal(number)
+
+    return listen
+
+
+def interrupt(config, out, chunks, **settings):
+    with pytest.raises(KeyboardInterrupt):
+        jaxrl.train(config, out=out, progress=stopping(chunks), **settings)
+
+
+def assert_same(run, expected):
+    np.testing.assert_equal(run.members.batches, expected.members.batches)
+    assert [run.summary[x] for x in ("points", "best")] == [
+        expected.summary[x] for x in ("points", "best")
+    ]
+
+
+def test_a_run_needs_only_its_directory(config, tmp_path):
+    run = jaxrl.train(config, out=tmp_path / "run", checkpoint_seconds=None)
+    (tmp_path / "maze.txt").unlink()
+    moved = (tmp_path / "run").rename(tmp_path / "moved")
+    loaded = jaxrl.load(moved)
+    assert_same(loaded, run)
+    assert loaded.summary == run.summary == json.loads((moved / "summary.json").read_text())
+    np.testing.assert_array_equal(loaded.policy(1, 2).values, run.policy(1, 2).values)
+    assert loaded.evaluate()["scores"] == run.summary["best"][0]["scores"]
+    assert loaded.evaluate(episodes=20_000)["mean"] == pytest.approx(
+        run.summary["best"][0]["mean"], abs=0.01
+    )
+    assert len([x for x in moved.rglob("*") if x.is_file() and x.name != ".jaxrl.lock"]) == 8
+
+    again, best = (read_config(moved / name) for name in ("config.toml", "best.toml"))
+    assert (again.points, again.evaluation, again.settings) == (
+        run.experiment.points,
+        run.experiment.evaluation,
+        run.experiment.settings,
+    )
+    assert best.points[0][1:] == run.experiment.points[run.summary["best"][0]["point"]][1:]
+
+    with (moved / "curves.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == 2 * (3 + 6) * 3
+    assert {row["name"] for row in rows} == {"'=1+1", "<b>x</b>"}
+    (row,) = [x for x in rows if (x["point"], x["seed"], x["steps"]) == ("1", "2", "400")]
+    assert float(row["optimality_gap"]) == pytest.approx(run.curves[1]["optimality_gap"][2, 1])
+
+
+def test_stopping_at_every_chunk_changes_no_bit_and_repeats_no_step(config, tmp_path):
+    interrupt(config, tmp_path / "run", 1, confirm_points=0)
+    reports = []
+
+    def listen(progress):
+        reports.append(progress.steps)
+        signal.raise_signal(signal.SIGINT)
+
+    while not jaxrl.load(tmp_path / "run").finished:
+        assert len(list((tmp_path / "run").glob("checkpoints/*"))) <= 2
+        try:
+            jaxrl.resume(tmp_path / "run", progress=listen)
+        except KeyboardInterrupt:
+            assert not jaxrl.load(tmp_path / "run").summary["best"]
+    assert reports == [1200, 1800, 2400, 3000, 3600]
+    assert_same(jaxrl.resume(tmp_path / "run"), jaxrl.train(config, confirm_points=0))
+
+
+def test_a_run_resumes_within_its_confirmation_and_under_changed_defaults(
+    config, tmp_path, monkeypatch
+):
+    interrupt(config, tmp_path / "run", 8)
+    expected = jaxrl.train(config)
+
+    class Later(QLearning):
+        epsilon: float = 0.9
+
+    monkeypatch.setitem(jaxrl.agents.REGISTRY, "q-learning", Later)
+    assert_same(jaxrl.resume(tmp_path / "run"), expected)
+
+
+def test_a_full_replay_restores_whole_on_another_number_of_devices(tmp_path, monkeypatch):
+    agent = DQN(hidden_sizes=(8,), batch_size=8, buffer_size=160, learning_starts=16, n_step=1)
+    arguments = {"steps": 480, "seeds": 3, "curve_points": 3}
+    expected = jaxrl.train(CartPole(), agent, **arguments)
+    with pytest.raises(KeyboardInterrupt):
+        jaxrl.train(CartPole(), agent, out=tmp_path, progress=stopping(1), **arguments)
+    assert (
+        Directory(tmp_path).checkpoints.latest().state["member/agent_state.replay.size"].tolist()
+        == [160] * 3
+    )
+    monkeypatch.setattr(jax, "local_devices", lambda: jax.devices()[:2])
+    run = jaxrl.resume(tmp_path)
+    np.testing.assert_allclose(run.curves[0]["loss"], expected.curves[0]["loss"], rtol=1e-4)
+    assert run.evaluate()["scores"] == pytest.approx(
+        expected.summary["points"][0]["scores"], rel=0.02
+    )
+
+
+@pytest.mark.parametrize("damage", ["cut short", "one bit", "missing"])
+def test_a_damaged_checkpoint_is_named_and_the_one_before_is_used(config, tmp_path, damage, caplog):
+    interrupt(config, tmp_path / "run", 2, confirm_points=0)
+    newest = max((tmp_path / "run").glob("checkpoints/*"))
+    file = max((x for x in newest.glob("state/**/d/*") if x.is_file()), key=os.path.getsize)
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content[: len(content) // 2] if damage == "cut short" else content)
+    if damage == "missing":
+        file.unlink()
+    reports = []
+    run = jaxrl.resume(tmp_path / "run", progress=reports.append)
+    assert str(newest) in caplog.text and file.name in caplog.text
+    assert reports[0].steps == 1200
+    assert_same(run, jaxrl.train(config, confirm_points=0))
+
+
+def test_damaged_members_are_trained_again(config, tmp_path, caplog):
+    interrupt(config, tmp_path / "run", 4, confirm_points=0)
+    (part,) = (tmp_path / "run").glob("parts/*")
+    part.write_bytes(part.read_bytes()[:-50])
+    assert_same(jaxrl.resume(tmp_path / "run"), jaxrl.train(config, confirm_points=0))
+    assert part.name in caplog.text
+
+
+@pytest.mark.parametrize("name", ["000001", "sweep-1.0.npz", "curves.csv", "summary.json"])
+def test_a_full_disk_loses_nothing(config, tmp_path, monkeypatch, name):
+    def flush(path):
+        if path.name == f"{name}.partial":
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("jaxrl.runs.storage._flush", flush)
+        with pytest.raises(RunError, match=f"{name}.* could not be written: No space"):
+            jaxrl.train(config, out=tmp_path / "run", confirm_points=0)
+    assert not list(tmp_path.rglob("*.partial"))
+    assert_same(jaxrl.resume(tmp_path / "run"), jaxrl.train(config, confirm_points=0))
+
+
+def test_nothing_is_overwritten_and_a_second_process_is_kept_out(config, tmp_path):
+    interrupt(config, tmp_path / "run", 1)
+    with pytest.raises(InputError, match="holds a run already"):
+        jaxrl.train(config, out=tmp_path / "run")
+    with pytest.raises(InputError, match="not an empty folder"):
+        jaxrl.train(config, out=tmp_path)
+    with pytest.raises(InputError, match="not a run directory"):
+        jaxrl.resume(tmp_path)
+    with Directory(tmp_path / "run").locked(), pytest.raises(InputError, match="in use"):
+        jaxrl.resume(tmp_path / "run")
+    assert [Directory.claim(tmp_path / "run").path.name for _ in range(2)] == ["run-2", "run-3"]
+
+
+def test_a_later_format_is_refused(tmp_path):
+    (tmp_path / "run.json").write_text('{"format": 99}')
+    with pytest.raises(InputError, match=r"format 99.* Upgrade"):
+        jaxrl.load(tmp_path)
+
+
+def test_arrays_and_fixed_data_are_stored_with_the_run(tmp_path):
+    env = Table.of(random_model(0))
+    jaxrl.train(env, QLearning(), steps=10, seeds=1, out=tmp_path / "table")
+    assert jaxrl.load(tmp_path / "table").experiment.points[0].env == env
+    arguments = RandomWalk(), TD(), record(RandomWalk(), 20)
+    with pytest.raises(KeyboardInterrupt):
+        jaxrl.fit(*arguments, iterations=9, out=tmp_path / "fit", progress=stopping(2))
+    assert_same(
+        jaxrl.resume(shutil.move(tmp_path / "fit", tmp_path / "moved")),
+        jaxrl.fit(*arguments, iterations=9),
+    )
+
+
+def test_results_open_without_the_users_class(tmp_path):
+    class Mine(RandomWalk):
+        pass
+
+    run = jaxrl.train(Mine(), TD(), steps=10, seeds=1, out=tmp_path)
+    assert_same(jaxrl.load(tmp_path), run)
+    with pytest.raises(InputError, match="Mine' cannot be imported"):
+        jaxrl.load(tmp_path).policy()

@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import jaxrl
+from jaxrl import InputError
+from jaxrl.agents import DQN, BanditLearner, QLearning, Random
+from jaxrl.envs import Bandit, FrozenLake
+from jaxrl.runs.config import read_config
+from jaxrl.runs.training import Launch
+
+LAKE = "frozenlake-q-learning"
+
+
+def expand(sweep=None, points=None, preset=LAKE, **overrides):
+    return read_config(preset, overrides, sweep, points).points
+
+
+def test_ranges_follow_their_laws_and_more_samples_keep_the_earlier_ones():
+    sweep = {
+        "agent.learning_rate": {"log_uniform": [1e-4, 1]},
+        "env.slip": {"uniform": [0.2, 0.4]},
+        "agent.n_step": {"uniform": [1, 4]},
+    }
+    points = expand(sweep, samples=600)
+    rates, slips, lengths = np.transpose([list(point.values.values()) for point in points])
+    assert stats.kstest(rates, stats.loguniform(1e-4, 1).cdf).pvalue > 0.01
+    assert stats.kstest(slips, stats.uniform(0.2, 0.2).cdf).pvalue > 0.01
+    assert stats.chisquare(np.bincount(lengths.astype(int), minlength=5)[1:]).pvalue > 0.01
+    assert abs(np.corrcoef(np.log(rates), slips)[0, 1]) < 0.15
+    assert expand(sweep, samples=5) == points[:5] != expand(sweep, samples=5, seed=1)
+
+
+def test_a_key_applies_where_it_has_an_effect_and_equal_points_are_one():
+    sweep = {"agent.name": ["q-learning", "random", "DQN"], "agent.gamma": [0.5, 0.9, 0.5]}
+    assert [point.agent for point in expand(sweep)] == [
+        *(QLearning(gamma=gamma, epsilon=0.2) for gamma in (0.5, 0.9)),
+        Random(),
+        *(DQN(gamma=gamma, epsilon=0.2) for gamma in (0.5, 0.9)),
+    ]
+    sweep = {"agent.exploration": ["greedy", "boltzmann"], "agent.temperature": [1, 2]}
+    assert [list(point.values.values()) for point in expand(sweep)] == [
+        ["greedy"],
+        ["boltzmann", 1],
+        ["boltzmann", 2],
+    ]
+
+
+def test_named_points_combine_with_a_grid_and_an_agent_is_taken_whole():
+    points = {"as is": {}, "slow": {"agent": {"learning_rate": 0.01}}, "net": {"agent": DQN()}}
+    found = expand({"steps": [2000, 4000]}, points)
+    assert [(x.values["name"], x.plan.budget.steps) for x in found[:3]] == [
+        ("as is", 2000),
+        ("as is", 4000),
+        ("slow", 2000),
+    ]
+    assert [x.agent for x in found[::2]] == [
+        QLearning(epsilon=0.2),
+        QLearning(epsilon=0.2, learning_rate=0.01),
+        DQN(),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"sweep": {"env.slip": {"unifrom": [0, 1]}}}, "Did you mean 'uniform'"),
+        ({"sweep": {"env.slip": {"uniform": [1, 0]}}}, "two rising numbers"),
+        ({"sweep": {"env.slip": {"log_uniform": [0, 1]}}}, "above 0"),
+        ({"sweep": {"env.slip": {"uniform": [0, 2]}}}, "env.slip: .* less than or equal to 1"),
+        ({"sweep": {"seed": [0, 1]}}, "seed: .* cannot be swept"),
+        ({"sweep": {"agent.name": ["sarsa", "sarsaa"]}}, "Did you mean 'sarsa'"),
+        ({"points": {"a": {"agent.gama": 1}}}, "Did you mean 'gamma'"),
+        ({"points": {"a": {"env.slip": 0}}, "sweep": {"env.slip": [0]}}, "both swept and set"),
+        ({"samples": 5}, "samples: has no effect"),
+        ({"confirm_points": 1}, "needs 2 or more"),
+    ],
+)
+def test_a_bad_sweep_is_refused(arguments, message):
+    with pytest.raises(InputError, match=message):
+        expand(**arguments)
+
+
+def test_a_table_learns_the_same_bits_whichever_others_run_beside_it():
+    def members(**settings):
+        run = jaxrl.train(FrozenLake(), QLearning(), steps=3000, confirm_points=0, **settings)
+        arrays = run.members.of("sweep", len(run.results) - 1)
+        return {name: x[:2] for name, x in arrays.items() if name != "point"}
+
+    sweep = {"env.slip": [0.1, 2 / 3], "agent.gamma": [0.5, 0.99]}
+    np.testing.assert_equal(members(seeds=2), members(seeds=37, sweep=sweep))
+
+
+@pytest.mark.baseline
+def test_leaders_train_again_on_fresh_seeds_within_each_environment():
+    sweep = {"env.reward_std": [0.1, 1], "agent.epsilon": [1, 0.1, 0.9, 0.95]}
+    run = jaxrl.train(Bandit(means=(0, 4)), BanditLearner(), steps=300, seeds=4, sweep=sweep)
+    summary, best = run.summary, run.summary["best"]
+    assert [(x["point"], x["clear_winner"], len(x["runners_up"])) for x in best] == [
+        (1, True, 2),
+        (5, True, 2),
+    ]
+    assert summary["compilations"] == 1
+    assert summary["points"][0]["baseline"] == pytest.approx(2, abs=0.2)
+    longer = jaxrl.train(Bandit(means=(0, 4)), BanditLearner(), steps=300, seeds=12)
+    assert best[1]["scores"] == longer.summary["points"][0]["scores"][4:]
+    np.testing.assert_array_equal(run.policy(5, seed=11).values, longer.policy(seed=11).values)
+
+
+def test_the_estimate_counts_what_will_really_run():
+    sweep = {"agent.n_step": [1, 2], "agent.gamma": [0.5, 0.9]}
+    estimate = Launch(read_config(LAKE, {"steps": 5000, "num_envs": 48}, sweep), None).estimate
+    assert (estimate.members, estimate.programs, estimate.steps) == (32, 2, 32 * 5040)
+    assert (estimate.confirm_members, estimate.confirm_steps) == (24, 24 * 5040)
+
+
+def test_a_run_that_cannot_fit_is_refused_at_once(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match=r"GB of memory .* Lower seeds"):
+        jaxrl.train(LAKE, seeds=10**6, curve_points=10**5)
+    monkeypatch.setattr("shutil.disk_usage", lambda path: type("Usage", (), {"free": 1000}))
+    with pytest.raises(InputError, match="GB of disk"):
+        jaxrl.train(LAKE, out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()

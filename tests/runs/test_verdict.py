@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+
+from jaxrl.runs import verdict
+
+LAWS = {
+    "normal": lambda generator, shape: generator.normal(size=shape),
+    "skewed": lambda generator, shape: generator.lognormal(size=shape),
+    "all or nothing": lambda generator, shape: 500.0 * (generator.random(shape) < 0.7),
+}
+
+
+def simulate(law, advantages, sweeps):
+    """For each sweep, the verdict and the winner's mean in the sweep and on the fresh seeds."""
+    generator = np.random.default_rng(0)
+    for _ in range(sweeps):
+        first, fresh = LAWS[law](generator, (2, len(advantages), 8)) + np.array(advantages)[:, None]
+        leaders = verdict.ranking(dict(enumerate(first)))[:3]
+        judged = verdict.judge({point: fresh[point] for point in leaders})
+        yield judged, first[leaders[0]].mean(), fresh[judged.ranking[0]].mean()
+
+
+@pytest.mark.parametrize("law", LAWS)
+@pytest.mark.parametrize("points", [2, 16])
+def test_equal_points_seldom_give_a_clear_winner(law, points):
+    assert np.mean([x.clear_winner for x, _, _ in simulate(law, [0] * points, 2000)]) <= 0.05
+
+
+def test_a_point_that_is_far_ahead_is_found():
+    verdicts = [x for x, _, _ in simulate("normal", [0] * 15 + [3], 500)]
+    assert np.mean([x.clear_winner and x.ranking[0] == 15 for x in verdicts]) >= 0.95
+
+
+def test_fresh_seeds_take_out_most_of_the_luck_and_the_interval_covers_the_truth():
+    verdicts, swept, fresh = zip(*simulate("normal", [0] * 100, 500), strict=True)
+    assert np.mean(fresh) < 0.4 * np.mean(swept)
+    assert np.mean([x.interval[0] < 0 < x.interval[1] for x in verdicts]) >= 0.95
+
+
+def test_a_point_with_a_diverged_member_ranks_below_every_point_without():
+    scores = {0: np.array([9, np.nan]), 1: np.array([np.nan] * 2), 2: np.array([1.0, 2])}
+    assert verdict.ranking(scores) == [2, 0, 1]
+
+
+def test_rounding_is_no_lead_and_divergence_is_no_win():
+    ones, sick = np.ones(8), np.array([9] * 7 + [np.nan])
+    assert not verdict.judge({0: ones, 1: ones + 1e-13}).clear_winner
+    assert not verdict.judge({0: sick, 1: sick - 5}).clear_winner
+    assert verdict.judge({0: ones * np.nan, 1: ones}).clear_winner
