@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 from numpy.typing import NDArray
 
 from jaxrl.envs import GridWorld
@@ -49,7 +50,7 @@ def ranking(labels: list[str], points: list[dict[str, Any]], score_name: str) ->
 
 def curves(name: str, unit: str, leading: list[Curve], others: list[Curve]) -> Figure:
     """Means over seeds: with a band and a label for the leading points, in grey for the others."""
-    figure = Figure(figsize=(9, 4 + 0.2 * len(leading)), layout="constrained")
+    figure = Figure(figsize=(6.5, 3.2 + 0.2 * len(leading)), layout="constrained")
     axes, lines = figure.subplots(), []
     for curve in others:
         mean, _ = statistics.band(curve.values)
@@ -70,9 +71,9 @@ def curves(name: str, unit: str, leading: list[Curve], others: list[Curve]) -> F
             linewidth=0,
         )
     axes.set(xlabel=unit, ylabel=name.replace("_", " "))
-    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     if len(leading) + len(others) > 1:
-        labels = [" " + textwrap.shorten(x.label, 110, placeholder="...") for x in leading]
+        labels = [" " + textwrap.shorten(x.label, 90, placeholder="...") for x in leading]
         figure.legend(lines, labels, loc="outside lower left", frameon=False, fontsize="small")
     return figure
 
@@ -147,8 +148,16 @@ def _placed(values: list[Any], evenly: bool = False) -> tuple[NDArray[Any], Call
     """Where values go along an axis, and a function that labels it."""
     numeric = all(isinstance(x, int | float) and not isinstance(x, bool) for x in values)
     if numeric and not evenly and len(set(values)) > LEVELS:
-        scale = "log" if min(values) > 0 and max(values) > 30 * min(values) else "linear"
-        return np.array(values), lambda axes, axis: axes.set(**{f"{axis}scale": scale})
+        low, high = min(values), max(values)
+        # Logarithmic where that spreads the values more evenly.
+        spread = low > 0 and high > 10 * low and np.median(values) < low + (high - low) / 4
+
+        def scale(axes: Any, axis: str) -> None:
+            axes.set(**{f"{axis}scale": "log" if spread else "linear"})
+            getattr(axes, f"{axis}axis").set_major_formatter("{x:g}")
+            getattr(axes, f"{axis}axis").set_minor_formatter("")
+
+        return np.array(values), scale
     texts = [x if isinstance(x, str) else numbers.setting(x) for x in values]
     levels = list(dict.fromkeys(sorted(texts, key=float) if numeric else texts))
     position, stride = {text: index for index, text in enumerate(levels)}, -(-len(levels) // LEVELS)

@@ -56,7 +56,12 @@ class Expansion:
     def _draw(self, key: str) -> list["Drawn"]:
         """Depends on the seed and the key alone, so more samples keep the earlier ones."""
         generator = random.Random(f"{self._seed} {key}")  # its stream is fixed across versions
-        return [Drawn(*self._ranges[key], generator.random()) for _ in range(self._samples)]
+        draws, seen = [], set()
+        for _ in range(self._samples):
+            drawn = Drawn(*self._ranges[key], generator.random())
+            draws.append(dataclasses.replace(drawn, rounded=drawn.number(False) not in seen))
+            seen.add(drawn.number(False))
+        return draws
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,6 +72,7 @@ class Drawn:
     low: float
     high: float
     share: float
+    rounded: bool = True  # unless that would repeat an earlier sample
 
     def number(self, whole: bool) -> float:
         low, high = (
@@ -80,7 +86,7 @@ class Drawn:
             return min(math.floor(value), math.floor(self.high))
         # Short enough to read and to type again: four digits, of the value or of the range's width.
         decimals = 3 - math.floor(math.log10(min(abs(value) or math.inf, high - low)))
-        return min(max(round(value, decimals), low), high)
+        return min(max(round(value, decimals) if self.rounded else value, low), high)
 
 
 def dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

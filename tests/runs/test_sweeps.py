@@ -27,6 +27,7 @@ def test_ranges_follow_their_laws_and_more_samples_keep_the_earlier_ones():
     assert stats.kstest(rates, stats.loguniform(1e-4, 1).cdf).pvalue > 0.01
     assert stats.kstest(slips, stats.uniform(0.2, 0.2).cdf).pvalue > 0.01
     assert stats.chisquare(np.bincount(lengths.astype(int), minlength=5)[1:]).pvalue > 0.01
+    assert len(set(slips)) == 600
     assert abs(np.corrcoef(np.log(rates), slips)[0, 1]) < 0.15
     assert expand(sweep, samples=5) == points[:5] != expand(sweep, samples=5, seed=1)
 
