@@ -79,7 +79,14 @@ def train(
 
 
 @app.command()
-def resume(directory: Folder, ray: Cluster = None, as_json: AsJson = False) -> None:
+def resume(
+    directory: Folder,
+    ray: Cluster = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Go on although your own classes have changed.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Finish a run that was cut short."""
     with exit_codes():
         from jaxrl.cli import runtime
@@ -91,7 +98,7 @@ def resume(directory: Folder, ray: Cluster = None, as_json: AsJson = False) -> N
             contextlib.redirect_stdout(sys.stderr),
             ProgressDisplay() as display,
         ):
-            run = training.resume(directory, ray=ray, progress=display)
+            run = training.resume(directory, ray=ray, force=force, progress=display)
         _show(run, as_json)
 
 
@@ -132,6 +139,8 @@ def evaluate(
         with contextlib.redirect_stdout(sys.stderr):
             result = load(directory).evaluate(point, episodes)
         _print(result, render_evaluation(result), as_json)
+        if result["mean"] is None:
+            fail("every member diverged.")
 
 
 @app.command()

@@ -23,6 +23,8 @@ def setting(value: Any) -> str:
 
 
 def interval(ends: list[float] | None) -> str:
+    if ends and ends[0] == ends[1]:
+        return "all seeds alike"  # which is not certainty
     return " to ".join(map(score, ends)) if ends else "none"
 
 

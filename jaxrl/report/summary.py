@@ -31,8 +31,10 @@ def render_summary(run: Run) -> Group:
         lines += [paragraph, ""]
     if diverged := sum(point["diverged"] for point in points):
         lines.append(f"{diverged:,} diverged and have no score. Try a lower learning rate.")
+    if summary["rank_by"] == "discounted_return":
+        lines.append(f"all graded at gamma {summary['gamma']}")
     members = numbers.counted(sum(len(point["scores"]) for point in points), "member")
-    rate = numbers.rate(summary["steps_per_second"], run.outline.unit)
+    rate = numbers.rate(summary["steps_per_second"] or 0, run.outline.unit)
     lines.append(f"{members} on {summary['devices']} x {summary['device']} at {rate}")
     lines.append(", ".join(f"{phase} {x:.1f} s" for phase, x in summary["seconds"].items() if x))
     if run.directory:
@@ -61,7 +63,9 @@ def render_estimate(estimate: Estimate) -> Text:
 def render_evaluation(result: dict[str, Any]) -> Text:
     values = "".join(f", {key}={numbers.setting(x)}" for key, x in result["values"].items())
     diverged = result["scores"].count(None)
-    seeds = numbers.counted(len(result["scores"]) - diverged, "seed")
+    seeds = numbers.counted(
+        len(result["scores"]) - diverged, "fresh seed" if result["stage"] == "confirm" else "seed"
+    )
     return Text(
         f"point {result['point']}{values}\n"
         f"{result['rank_by'].replace('_', ' ')} {numbers.score(result['mean'])}, 95% interval "

@@ -19,6 +19,8 @@ def write_tensorboard(run: Run, folder: Path) -> None:
         raise InputError(
             'tensorboardX is missing. In the checkout, run: pip install ".[tensorboard]"'
         ) from None
+    if not any(run.results):
+        raise InputError("No member has finished, so there is nothing for TensorBoard yet.")
     ranking = Ranking(run)
     storage.remove(folder)
     for point, curves in enumerate(run.curves):

@@ -26,7 +26,7 @@ from jaxrl.runs.results import Arrays, Stage
 from jaxrl.runs.stages import Trainer
 
 RETRIES = 10  # of a task whose worker or node died
-TASKS_FOR_A_WORKER = 4  # that are queued at one time
+TASKS_FOR_A_WORKER = 4  # at least, if there are the members; and at most, queued at one time
 
 
 @contextlib.contextmanager
@@ -87,7 +87,7 @@ def cluster_trainer(experiment: Experiment, keeper: Keeper) -> Trainer:
             raise problem(f"On a worker: {cause}") from error
 
     def pieces(stage: list[Batch]) -> Iterator[tuple[Batch, range]]:
-        share = -(-sum(batch.population.size for batch in stage) // workers)
+        share = -(-sum(batch.population.size for batch in stage) // (TASKS_FOR_A_WORKER * workers))
         for batch in stage:
             if (unfinished := batch.unfinished(keeper.results)).any():
                 _, (device, cohort) = wait(

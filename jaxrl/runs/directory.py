@@ -19,10 +19,10 @@ from jaxrl.runs.checkpoints import Checkpoints
 from jaxrl.runs.curves_csv import write_curves
 from jaxrl.runs.experiment import Experiment
 from jaxrl.runs.outline import Outline
-from jaxrl.runs.recording import Recording, replay
+from jaxrl.runs.recording import INPUTS, Recording, replay
 from jaxrl.runs.results import Arrays, Results, under
 from jaxrl.runs.run import Run
-from jaxrl.runs.summary import FORMAT
+from jaxrl.runs.summary import FORMAT, unknown_costs
 
 _LOCK = ".jaxrl.lock"
 
@@ -55,7 +55,15 @@ class Directory:
             raise InputError(
                 f"{self.path} holds a run already. Resume it, or choose another folder."
             )
-        if self.path.is_file() or (any(self.path.glob("*")) and not (self.path / _LOCK).exists()):
+        names = {path.name.removesuffix(storage.UNFINISHED) for path in self.path.glob("*")}
+        failed_start = _LOCK in names and names <= {
+            _LOCK,
+            INPUTS,
+            "config.toml",
+            "costs.json",
+            "run.json",
+        }
+        if self.path.is_file() or (names and not failed_start):
             raise InputError(f"{self.path} exists and is not an empty folder. Choose another.")
 
     @contextlib.contextmanager
@@ -84,6 +92,7 @@ class Directory:
         document = {
             "format": FORMAT,
             "versions": versions(),
+            "sources": recording.sources,
             "request": recording.document,
             "outline": plan,
         }
@@ -137,7 +146,7 @@ class Directory:
         def experiment() -> Experiment:
             return replay(document["request"], self.path)
 
-        costs = self._json("costs.json")
+        costs = self._json("costs.json") if (self.path / "costs.json").exists() else unknown_costs()
         return Run(Outline(**document["outline"]), results, costs, finished, self.path, experiment)
 
     def document(self) -> dict[str, Any]:

@@ -50,6 +50,10 @@ class Experiment:
         changes = list(expansion)
         self._check_keys(changes)
         points = [self._point(change) for change in changes]
+        changes += (ends := [changes[0] | end for end in expansion.ends])  # kept, for `_part`
+        self._extremes = [self._part("agent", request.values | end) for end in ends]
+        for end in ends:
+            self._part("env", request.values | end)
         for section in () if request.defaults else registry.BUILT_IN:
             with within(section):
                 check_used([getattr(point, section) for point in points])
@@ -117,6 +121,13 @@ class Experiment:
                 values[key] = registry.name_of(type(parts[section]))
             elif name in declarations(type(parts[section])) and name not in parts[section].idle():
                 values[key] = getattr(parts[section], name)
+        for key in self.request.points.get(changes.get(NAME, ""), ()):
+            section, _, name = key.rpartition(".")
+            if name != "name" and name not in declarations(cls := type(parts[section])):
+                raise FieldError(
+                    key,
+                    f"is in point {changes[NAME]!r}, but {registry.name_of(cls)} lacks it.",
+                )
         plan = settings.plan(agent)
         try:
             engine.check(env, agent, plan if self.request.data is None else None)
@@ -151,7 +162,8 @@ class Experiment:
         endless = any(env.step_limit is None for env in envs)
         gamma = evaluation.gamma
         if gamma is None:  # a bandit's gap is that of one pull
-            gammas = [getattr(point.agent, "gamma", None) for point in self.points]
+            agents = [*(point.agent for point in self.points), *self._extremes]
+            gammas = [getattr(agent, "gamma", None) for agent in agents]
             gamma = 0.0 if endless else max((x for x in gammas if x is not None), default=0.99)
         scores = {evaluation.rank_by or env.default_score for env in envs}
         if len(scores) > 1:

@@ -7,8 +7,6 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-import jax
-
 from jaxrl import engine
 from jaxrl.runs.batches import Batch
 from jaxrl.runs.checkpoints import Checkpoint
@@ -90,8 +88,3 @@ class Keeper:
         finally:
             for number, handler in previous.items():
                 signal.signal(number, handler or signal.SIG_DFL)
-
-
-def initial_costs() -> dict[str, Any]:
-    device = jax.local_devices()[0].device_kind
-    return {"device": device, "devices": 1, "seconds": engine.Meter().seconds, "compilations": 0}

@@ -15,7 +15,7 @@ from jaxrl.runs import verdict
 from jaxrl.runs.experiment import Experiment
 from jaxrl.runs.results import Results, Stage
 
-FEWEST_FRESH_SEEDS = 8
+FEWEST_FRESH_SEEDS = 16
 
 
 @dataclasses.dataclass(frozen=True)

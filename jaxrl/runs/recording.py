@@ -1,9 +1,13 @@
 """An experiment as plain values and files: to store it, to send it to a worker, and as a config."""
 
+import ast
+import contextlib
 import dataclasses
 import hashlib
+import inspect
 import io
 import json
+import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,13 +16,12 @@ import numpy as np
 import tomli_w
 
 from jaxrl.core import Fields, InputError
-from jaxrl.core.fields import REQUIRED, declarations
+from jaxrl.core.fields import REQUIRED, UNSET, declarations
 from jaxrl.runs import registry
 from jaxrl.runs.experiment import Experiment, Point
 from jaxrl.runs.request import Request
 
 INPUTS = "inputs"
-_DATA = f"{INPUTS}/data.npz"
 
 
 class Recording:
@@ -27,6 +30,7 @@ class Recording:
     def __init__(self, experiment: Experiment) -> None:
         self._experiment, request = experiment, experiment.request
         self.files: dict[str, bytes] = {}
+        self.sources = sources(experiment)
         parts = [
             getattr(point, section) for point in experiment.points for section in registry.BUILT_IN
         ]
@@ -50,12 +54,17 @@ class Recording:
             "defaults": {
                 registry.name_of(cls): _defaults(cls) for cls in dict.fromkeys(map(type, parts))
             },
-            "data": None if experiment.data is None else _DATA,
+            "data": None,
         }
         if experiment.data is not None:
             arrays: Any = {x: y for x, y in experiment.data._asdict().items() if y is not None}
             np.savez(buffer := io.BytesIO(), **arrays)
-            self.files[_DATA] = buffer.getvalue()
+            self.document["data"] = self._keep("data", ".npz", buffer.getvalue())
+        for key in self._readers:  # also those that a point has by default, which its config names
+            section, _, name = key.partition(".")
+            contents = (getattr(getattr(point, section), name, None) for point in experiment.points)
+            for content in {id(x): x for x in contents if x is not None}.values():
+                self._file(key, content)
 
     def config(self) -> str:
         """The whole experiment, with every default written out that its points have in common."""
@@ -63,8 +72,11 @@ class Recording:
         for point in self._experiment.points[1:]:
             fields = self._fields(point)
             common = {key: x for key, x in common.items() if fields.get(key, REQUIRED) == x}
-        values = self._table(common) | self.document["values"]
+        values = self._table(common)
+        values |= {key: x for key, x in self.document["values"].items() if x is not None}
         values = {key: x for key, x in values.items() if key not in self.document["sweep"]}
+        if self._experiment.data is not None:
+            return "# The settings of `jaxrl.fit`, for the record.\n" + _toml(values, {})
         return _toml(values, {name: self.document[name] for name in ("sweep", "points")})
 
     def config_of(self, point: Point) -> str:
@@ -84,6 +96,7 @@ class Recording:
         for section in registry.BUILT_IN:
             part: Fields = getattr(point, section)
             used = {x: y for x, y in part.as_dict().items() if x not in part.idle()}
+            used |= {x: UNSET for x in part.changed() if used.get(x, 0) is None}
             fields |= {f"{section}.{x}": y for x, y in ({"name": type(part)} | used).items()}
         return fields
 
@@ -107,8 +120,10 @@ class Recording:
             raise InputError(
                 f"{key}: {type(content).__name__} needs `as_file` in order to be stored."
             )
-        suffix, data = content.as_file()
-        path = f"{INPUTS}/{key.partition('.')[2]}-{hashlib.sha256(data).hexdigest()[:12]}{suffix}"
+        return self._keep(key.partition(".")[2], *content.as_file())
+
+    def _keep(self, name: str, suffix: str, data: bytes) -> str:
+        path = f"{INPUTS}/{name}-{_digest(data)}{suffix}"
         self.files[path] = data
         return path
 
@@ -121,15 +136,34 @@ def replay(document: dict[str, Any], folder: Path) -> Experiment:
             return {key: located(entry) for key, entry in value.items()}
         if isinstance(value, list):
             return list(map(located, value))
-        return (
-            folder / value if isinstance(value, str) and value.startswith(f"{INPUTS}/") else value
-        )
+        if not (isinstance(value, str) and value.startswith(f"{INPUTS}/")):
+            return value
+        path = folder / value
+        if not (path.is_file() and path.stem.endswith(_digest(path.read_bytes()))):
+            raise InputError(f"{path} is missing or has changed since the run began. Restore it.")
+        return path
 
     request = Request(**located(document))
     if document["data"]:
         with np.load(folder / document["data"]) as arrays:
             request = dataclasses.replace(request, data=dict(arrays))
     return Experiment(request)
+
+
+def sources(experiment: Experiment) -> dict[str, str]:
+    """A digest of the code of each of the user's own classes. Comments and layout do not count."""
+    classes = {type(part) for point in experiment.points for part in (point.env, point.agent)}
+    digests = {}
+    for cls in {base for own in classes for base in own.__mro__}:
+        if issubclass(cls, Fields) and not cls.__module__.startswith("jaxrl."):
+            with contextlib.suppress(OSError, TypeError, SyntaxError):  # typed at a prompt
+                code = ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(cls))))
+                digests[registry.name_of(cls)] = _digest(code.encode())
+    return digests
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:12]
 
 
 def _defaults(cls: type) -> dict[str, Any]:
@@ -146,7 +180,7 @@ def _toml(values: dict[str, Any], tables: dict[str, Any]) -> str:
         return (
             list(map(cleaned, value))
             if isinstance(value, list)
-            else "unset"
+            else UNSET
             if value is None
             else value
         )

@@ -53,6 +53,11 @@ class Expansion:
             for sample in samples:
                 yield named | dict(zip(self._lists, listed, strict=True)) | sample
 
+    @property
+    def ends(self) -> list[dict[str, Any]]:
+        """The lowest and the highest of all ranges, for each key alone."""
+        return [{key: Drawn(*law, share)} for key, law in self._ranges.items() for share in (0, 1)]
+
     def _draw(self, key: str) -> list["Drawn"]:
         """Depends on the seed and the key alone, so more samples keep the earlier ones."""
         generator = random.Random(f"{self._seed} {key}")  # its stream is fixed across versions
@@ -78,6 +83,8 @@ class Drawn:
         low, high = (
             (math.ceil(self.low), math.floor(self.high) + 1) if whole else (self.low, self.high)
         )
+        if whole and low >= high:
+            return self.low  # there is no whole number in it, which the field will say
         if self.law == "uniform":
             value = low + self.share * (high - low)
         else:
@@ -96,7 +103,7 @@ def dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         key = f"{prefix}{name}"
         if isinstance(value, Fields) and key in registry.BUILT_IN:
             value = {"name": type(value)} | {x: getattr(value, x) for x in value.changed()}
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and (value or "." not in key):
             flat |= dotted(value, f"{key}.")
         else:
             flat[key] = value
@@ -105,11 +112,11 @@ def dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def dotted_sweep(table: Mapping[str, Any]) -> dict[str, Any]:
     """Like `dotted`, but a range stays `{law: [low, high]}`."""
-    sweep = {}
+    sweep: dict[str, Any] = {}
     for key, value in dotted(table).items():
         field, _, law = key.rpartition(".")
         if field.count(".") or field in ("steps", "num_envs", "iterations"):
-            key, value = field, {law.replace("-", "_"): value}
+            key, value = field, sweep.get(field, {}) | {law.replace("-", "_"): value}
         sweep[key] = value
     return sweep
 
@@ -134,6 +141,8 @@ def _list(key: str, values: Any) -> Any:
 
 
 def _range(key: str, table: Mapping[str, Any]) -> tuple[str, float, float]:
+    if len(table) != 1 or key.endswith(".name"):
+        raise FieldError(key, "is swept, so it needs a list of values or, for a number, one range.")
     ((law, ends),) = table.items()
     if law not in LAWS:
         raise FieldError(key, f"{law!r} is not a kind of range. {suggest(law, LAWS)}")

@@ -86,7 +86,7 @@ class Run:
         )
 
     def evaluate(self, point: int | None = None, episodes: int | None = None) -> dict[str, Any]:
-        """Grades the policies of a point again: by default the fresh seeds of the best one.
+        """Grades a point's policies again: by default the best, on its fresh seeds if any.
 
         They play their episodes. Only with a model, and without `episodes`, the exact scores stand.
         """
@@ -119,6 +119,7 @@ class Run:
         }
         described = {
             "point": point,
+            "stage": stage,
             "values": self.outline.values[point],
             "rank_by": self.outline.rank_by,
         }
@@ -126,15 +127,14 @@ class Run:
 
     def _chosen(self, point: int | None) -> tuple[int, Stage]:
         count, best = len(self._points), self.summary["best"]
-        if point is None and len(set(self.outline.groups)) == 1 and best:
-            return best[0]["point"], "confirm" if best[0]["confirmed"] else "sweep"
-        if (point is None and count > 1) or (point or 0) not in self._points:
-            raise InputError(
-                f"This run has no single best point. Name one from 0 to {count - 1}."
-                if point is None
-                else f"There is no point {point}. They go from 0 to {count - 1}."
-            )
-        return point or 0, "sweep"
+        if point is None and count > 1:
+            if not best or len(set(self.outline.groups)) > 1:
+                reason = "has no single best point" if self.finished else "has not finished"
+                raise InputError(f"This run {reason}. Name a point from 0 to {count - 1}.")
+            point = best[0]["point"]
+        if (point := point or 0) not in self._points:
+            raise InputError(f"There is no point {point}. They go from 0 to {count - 1}.")
+        return point, "confirm" if self.members.of("confirm", point) else "sweep"
 
     @property
     def _points(self) -> range:

@@ -16,7 +16,7 @@ class RunSettings(Fields):
         3, ge=0, le=1000, help="Leaders of a sweep that train again on fresh seeds; 0 for none."
     )
     confirm_seeds: int | None = field(
-        None, ge=6, le=MAX_MEMBERS, help="Fresh seeds for each. By default seeds, and at least 8."
+        None, ge=6, le=MAX_MEMBERS, help="Fresh seeds for each. By default seeds, and at least 16."
     )
     checkpoint_seconds: float | None = field(
         None, ge=0, help="Time between checkpoints. By default 60 s, or 50 times what one takes."

@@ -52,7 +52,7 @@ def local_trainer(experiment: Experiment, keeper: Keeper) -> Trainer:
         trained = batch.population.train(members, experiment.evaluation, keeper.meter, pause, state)
         keeper.note(devices=max(keeper.costs["devices"], len(batch.population.layout.devices)))
         keeper.add(batch, members, batch.flatten(members, trained))
-        if keeper.directory:
+        if keeper.directory and saved[0] is None:  # or a later batch has yet to use it
             keeper.directory.checkpoints.clear()
 
     def train(stage: list[Batch]) -> None:

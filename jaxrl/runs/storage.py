@@ -5,6 +5,7 @@ import errno
 import os
 import shutil
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -52,7 +53,7 @@ def write(path: Path, content: str | bytes) -> None:
 
 def write_arrays(path: Path, arrays: Any) -> None:
     with writing(path) as file:
-        np.savez(file, allow_pickle=False, **arrays)
+        np.savez(file, allow_pickle=False, count=len(arrays), **arrays)
 
 
 def read_arrays(path: Path) -> Arrays:
@@ -62,9 +63,14 @@ def read_arrays(path: Path) -> Arrays:
             if archive.testzip() is not None:
                 raise zipfile.BadZipFile("its checksum is wrong")
         with np.load(path, allow_pickle=False) as arrays:
-            return dict(arrays)
-    except (zipfile.BadZipFile, ValueError, EOFError, NotImplementedError, RuntimeError) as error:
+            found = dict(arrays)
+        if found.pop("count", None) != len(found):
+            raise zipfile.BadZipFile("arrays are missing")
+    except (FileNotFoundError, PermissionError):
+        raise
+    except (zipfile.BadZipFile, OSError, ValueError, EOFError, RuntimeError, zlib.error) as error:
         raise DamageError(f"{path} is damaged: {error}") from None
+    return found
 
 
 def remove(path: Path) -> None:

@@ -4,12 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from jaxrl.engine import Meter
 from jaxrl.runs import statistics, verdict
 from jaxrl.runs.outline import Outline, plain
 from jaxrl.runs.results import Results, Stage
 
 FORMAT = 1
 DISTANCES = ("optimality_gap", "q_error", "value_error")  # from the exact values
+
+
+def unknown_costs() -> dict[str, Any]:
+    return {"device": "unknown", "devices": 1, "seconds": Meter().seconds, "compilations": 0}
 
 
 def summarise(outline: Outline, results: Results, costs: dict[str, Any], finished: bool) -> Any:
@@ -54,7 +59,10 @@ def _point(outline: Outline, results: Results, stage: Stage, index: int) -> dict
 
 def _best(outline: Outline, results: Results, contest: list[int]) -> dict[str, Any]:
     if leaders := outline.leaders(results, contest):
-        judged = verdict.judge({x: outline.scores(results, "confirm", x) for x in leaders})
+        stages: tuple[Stage, Stage] = "sweep", "confirm"
+        judged = verdict.judge(
+            *({x: outline.scores(results, stage, x) for x in leaders} for stage in stages)
+        )
         fresh = [_point(outline, results, "confirm", point) for point in judged.ranking]
         claims: dict[str, Any] = {"interval": judged.interval, "clear_winner": judged.clear_winner}
         return fresh[0] | claims | {"confirmed": True, "runners_up": fresh[1:]}

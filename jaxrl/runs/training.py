@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from jaxrl import engine
 from jaxrl.core import Agent, Env, FiniteModel, InputError, Transition
 from jaxrl.core.errors import RunError
@@ -17,13 +19,14 @@ from jaxrl.runs.config import read_config
 from jaxrl.runs.directory import Directory, versions
 from jaxrl.runs.estimate import Estimate
 from jaxrl.runs.experiment import Experiment
-from jaxrl.runs.keeper import Keeper, initial_costs
+from jaxrl.runs.keeper import Keeper
 from jaxrl.runs.outline import Outline
-from jaxrl.runs.recording import Recording
+from jaxrl.runs.recording import Recording, sources
 from jaxrl.runs.request import Request, dotted, dotted_points, dotted_sweep
 from jaxrl.runs.results import Results
 from jaxrl.runs.run import Run
 from jaxrl.runs.stages import local_trainer, run_stages
+from jaxrl.runs.summary import unknown_costs
 
 Listener = Callable[[engine.Progress], None]
 Place = str | os.PathLike[str]
@@ -102,10 +105,21 @@ def load(directory: Place) -> Run:
     return Directory(Path(directory)).read()
 
 
-def resume(directory: Place, *, ray: str | None = None, progress: Listener | None = None) -> Run:
-    """Finishes a run that was cut short. One that has finished is just loaded."""
+def resume(
+    directory: Place,
+    *,
+    ray: str | None = None,
+    force: bool = False,
+    progress: Listener | None = None,
+) -> Run:
+    """Finishes a run that was cut short. One that has finished is just loaded.
+
+    Args:
+      force: go on although the code of your own environment or agent has changed.
+    """
     folder = Directory(Path(directory))
-    then = folder.document()["versions"]
+    document = folder.document()
+    then = document["versions"]
     if (folder.path / "summary.json").exists() and not (folder.path / "parts").exists():
         return folder.read()
     with folder.locked():
@@ -113,6 +127,12 @@ def resume(directory: Place, *, ray: str | None = None, progress: Listener | Non
         if run.finished:
             folder.finish(run)
             return run
+        now = sources(run.experiment)
+        for name, digest in () if force else document["sources"].items():
+            if now.get(name, digest) != digest:
+                raise InputError(
+                    f"{name} has changed since the run began. Restore it, or use --force."
+                )
         if changed := [f"{x} {then[x]}" for x in then if versions().get(x) != then[x]]:
             logger.warning(
                 "The run began with %s, so it may round differently.", ", ".join(changed)
@@ -142,7 +162,10 @@ class Launch:
     def start(self, progress: Listener | None = None, ray: str | None = None) -> Run:
         if progress is not None and not callable(progress):
             raise InputError(f"progress should be a ProgressDisplay or a function, not {progress}.")
-        costs = initial_costs() | {"seconds": self._meter.seconds}
+        costs = unknown_costs() | {
+            "device": jax.local_devices()[0].device_kind,
+            "seconds": self._meter.seconds,
+        }
         with _cluster(ray):
             if self.directory and self._numbered:
                 self.directory = Directory.claim(self.directory.path)
@@ -186,9 +209,10 @@ def _complete(
     with _resumable(directory), keeper.catching_signals():
         trainer = (local_trainer if ray is None else cluster.cluster_trainer)(experiment, keeper)
         run_stages(experiment, run.outline, sweep, keeper, trainer)
-    finished = Run(run.outline, run.members, keeper.costs, True, run.directory, lambda: experiment)
-    if directory:
-        with _resumable(directory):
+        finished = Run(
+            run.outline, run.members, keeper.costs, True, run.directory, lambda: experiment
+        )
+        if directory:
             directory.finish(finished)
     return finished
 

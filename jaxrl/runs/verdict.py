@@ -35,18 +35,27 @@ def ranking(scores: Mapping[int, Scores]) -> list[int]:
     return sorted(scores, key=order)
 
 
-def judge(fresh: Mapping[int, Scores]) -> Verdict:
-    """The winner is clear if it beats each other leader in a t-test that is paired by seed."""
-    best, *others = order = ranking(fresh)
+def judge(swept: Mapping[int, Scores], fresh: Mapping[int, Scores]) -> Verdict:
+    """The winner is clear if it beats each other leader in a t-test that is paired by seed.
+
+    It must do so on the fresh seeds, and on all seeds together: the sweep's may hold a failure.
+    """
+    best, *_ = order = ranking(fresh)
     finite = fresh[best][~np.isnan(fresh[best])]
     interval = statistics.t_interval(finite, statistics.MISS / len(fresh))
-    if len(finite) < len(fresh[best]):
-        return Verdict(order, interval, clear_winner=False)
-    everything = np.array(list(fresh.values()))
+    together = {point: np.concatenate([swept[point], fresh[point]]) for point in fresh}
+    return Verdict(order, interval, _beats_all(best, fresh) and _beats_all(best, together))
+
+
+def _beats_all(best: int, scores: Mapping[int, Scores]) -> bool:
+    if np.isnan(scores[best]).any():
+        return False
+    everything = np.array(list(scores.values()))
     lowest, size = np.nanmin(everything), np.nanmax(np.abs(everything))
     floor = lowest - (np.nanmax(everything) - lowest or size or 1)  # stands for having diverged
-    leads = [
-        statistics.t_interval(finite - np.nan_to_num(fresh[other], nan=floor), LEVEL)
-        for other in others
-    ]
-    return Verdict(order, interval, all(lead and lead[0] > NEGLIGIBLE * size for lead in leads))
+    leads = (
+        statistics.t_interval(scores[best] - np.nan_to_num(each, nan=floor), LEVEL)
+        for point, each in scores.items()
+        if point != best
+    )
+    return all(lead and lead[0] > NEGLIGIBLE * size for lead in leads)

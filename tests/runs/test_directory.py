@@ -1,3 +1,4 @@
+import contextlib
 import csv
 import errno
 import json
@@ -15,8 +16,11 @@ from jaxrl.agents import DQN, TD, QLearning
 from jaxrl.core.errors import RunError
 from jaxrl.engine import devices, pace
 from jaxrl.envs import CartPole, RandomWalk, Table
+from jaxrl.runs import registry, storage
 from jaxrl.runs.config import read_config
 from jaxrl.runs.directory import Directory
+from jaxrl.runs.outline import Outline
+from jaxrl.runs.recording import Recording
 from tests.planning.oracles import random_model
 from tests.probes import record
 
@@ -201,6 +205,47 @@ def test_nothing_is_overwritten_and_a_second_process_is_kept_out(config, tmp_pat
     with Directory(tmp_path / "run").locked(), pytest.raises(InputError, match="in use"):
         jaxrl.resume(tmp_path / "run")
     assert [Directory.claim(tmp_path / "run").path.name for _ in range(2)] == ["run-2", "run-3"]
+
+
+@pytest.mark.parametrize("preset", registry.presets())
+def test_the_resolved_config_of_a_preset_reads_back_equal(preset, tmp_path):
+    experiment = read_config(preset)
+    Directory(tmp_path).begin(Recording(experiment), Outline.of(experiment), {})
+    assert read_config(tmp_path / "config.toml").points == experiment.points
+
+
+def test_what_is_left_of_a_run_is_not_taken_for_an_empty_folder(config, tmp_path):
+    interrupt(config, tmp_path / "run", 1)
+    (tmp_path / "run/run.json").unlink()
+    with pytest.raises(InputError, match="not an empty folder"):
+        jaxrl.train(config, out=tmp_path / "run")
+
+
+def test_changed_inputs_or_code_are_refused(config, tmp_path, monkeypatch):
+    source = "import jaxrl\nclass Mine(jaxrl.agents.QLearning):\n    gamma: float = 0.5\n"
+    (tmp_path / "my_agents.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    config.write_text(CONFIG.replace("q-learning", "my_agents:Mine"))
+    interrupt(config, tmp_path / "run", 1, confirm_points=0)
+    (tmp_path / "my_agents.py").write_text(source.replace("0.5", "0.25"))
+    with pytest.raises(InputError, match="my_agents:Mine has changed"):
+        jaxrl.resume(tmp_path / "run")
+    assert jaxrl.resume(tmp_path / "run", force=True).finished
+    next(tmp_path.glob("run/inputs/*")).write_text("S..\n..G\n")
+    with pytest.raises(InputError, match="txt is missing or has changed"):
+        jaxrl.load(tmp_path / "run").policy()
+
+
+def test_no_flipped_bit_in_an_archive_goes_unnoticed(tmp_path):
+    arrays, path = {"a": np.arange(3), "b": np.ones(2)}, tmp_path / "part.npz"
+    storage.write_arrays(path, arrays)
+    content = path.read_bytes()
+    for position, bit in np.ndindex(len(content), 8):
+        path.write_bytes(
+            content[:position] + bytes([content[position] ^ 1 << bit]) + content[position + 1 :]
+        )
+        with contextlib.suppress(storage.DamageError):
+            np.testing.assert_equal(storage.read_arrays(path), arrays)
 
 
 def test_a_later_format_is_refused(tmp_path):

@@ -27,6 +27,7 @@ def test_ranges_follow_their_laws_and_more_samples_keep_the_earlier_ones():
     assert stats.kstest(rates, stats.loguniform(1e-4, 1).cdf).pvalue > 0.01
     assert stats.kstest(slips, stats.uniform(0.2, 0.2).cdf).pvalue > 0.01
     assert stats.chisquare(np.bincount(lengths.astype(int), minlength=5)[1:]).pvalue > 0.01
+    assert read_config(LAKE, {}, {"agent.gamma": {"uniform": [0, 0.9]}}).evaluation.gamma == 0.9
     assert len(set(slips)) == 600
     assert abs(np.corrcoef(np.log(rates), slips)[0, 1]) < 0.15
     assert expand(sweep, samples=5) == points[:5] != expand(sweep, samples=5, seed=1)
@@ -73,6 +74,11 @@ def test_named_points_combine_with_a_grid_and_an_agent_is_taken_whole():
         ({"sweep": {"agent.name": ["sarsa", "sarsaa"]}}, "Did you mean 'sarsa'"),
         ({"points": {"a": {"agent.gama": 1}}}, "Did you mean 'gamma'"),
         ({"points": {"a": {"env.slip": 0}}, "sweep": {"env.slip": [0]}}, "both swept and set"),
+        ({"sweep": {"agent.gamma": {}}}, "a list of values or"),
+        ({"sweep": {"agent.gamma": {"uniform": [0, 1], "log_uniform": [0.1, 1]}}}, "one range"),
+        ({"sweep": {"agent.gamma": {"uniform": [0, 1.001]}}}, "less than or equal to 1"),
+        ({"sweep": {"agent.n_step": {"uniform": [1.2, 1.8]}}}, "agent.n_step: 1.2"),
+        ({"points": {"a": {"agent.lambda_": 0}, "b": {"agent.name": "q-lambda"}}}, "in point 'a'"),
         ({"samples": 5}, "samples: has no effect"),
         ({"confirm_points": 1}, "needs 2 or more"),
     ],
@@ -103,7 +109,7 @@ def test_leaders_train_again_on_fresh_seeds_within_each_environment():
     ]
     assert summary["compilations"] == 1
     assert summary["points"][0]["baseline"] == pytest.approx(2, abs=0.2)
-    longer = jaxrl.train(Bandit(means=(0, 4)), BanditLearner(), steps=300, seeds=12)
+    longer = jaxrl.train(Bandit(means=(0, 4)), BanditLearner(), steps=300, seeds=20)
     assert best[1]["scores"] == longer.summary["points"][0]["scores"][4:]
     np.testing.assert_array_equal(run.policy(5, seed=11).values, longer.policy(seed=11).values)
 
@@ -112,7 +118,7 @@ def test_the_estimate_counts_what_will_really_run():
     sweep = {"agent.n_step": [1, 2], "agent.gamma": [0.5, 0.9]}
     estimate = Launch(read_config(LAKE, {"steps": 5000, "num_envs": 48}, sweep), None).estimate
     assert (estimate.members, estimate.programs, estimate.steps) == (32, 2, 32 * 5040)
-    assert (estimate.confirm_members, estimate.confirm_steps) == (24, 24 * 5040)
+    assert (estimate.confirm_members, estimate.confirm_steps) == (48, 48 * 5040)
 
 
 def test_a_run_that_cannot_fit_is_refused_at_once(tmp_path, monkeypatch):

@@ -14,9 +14,10 @@ def simulate(law, advantages, sweeps):
     """For each sweep, the verdict and the winner's mean in the sweep and on the fresh seeds."""
     generator = np.random.default_rng(0)
     for _ in range(sweeps):
-        first, fresh = LAWS[law](generator, (2, len(advantages), 8)) + np.array(advantages)[:, None]
+        scores = LAWS[law](generator, (len(advantages), 24)) + np.array(advantages)[:, None]
+        first, fresh = scores[:, :8], scores[:, 8:]
         leaders = verdict.ranking(dict(enumerate(first)))[:3]
-        judged = verdict.judge({point: fresh[point] for point in leaders})
+        judged = verdict.judge(first, {point: fresh[point] for point in leaders})
         yield judged, first[leaders[0]].mean(), fresh[judged.ranking[0]].mean()
 
 
@@ -42,8 +43,18 @@ def test_a_point_with_a_diverged_member_ranks_below_every_point_without():
     assert verdict.ranking(scores) == [2, 0, 1]
 
 
+def judge(scores):
+    return verdict.judge(scores, scores)
+
+
+def test_a_failure_in_the_sweep_counts_against_a_lead_on_fresh_seeds():
+    fresh, steady = {0: np.full(16, 500.0), 1: np.full(16, 480.0)}, np.full(8, 480.0)
+    assert verdict.judge({0: np.full(8, 500.0), 1: steady}, fresh).clear_winner
+    assert not verdict.judge({0: np.array([500.0] * 7 + [0]), 1: steady}, fresh).clear_winner
+
+
 def test_rounding_is_no_lead_and_divergence_is_no_win():
     ones, sick = np.ones(8), np.array([9] * 7 + [np.nan])
-    assert not verdict.judge({0: ones, 1: ones + 1e-13}).clear_winner
-    assert not verdict.judge({0: sick, 1: sick - 5}).clear_winner
-    assert verdict.judge({0: ones * np.nan, 1: ones}).clear_winner
+    assert not judge({0: ones, 1: ones + 1e-13}).clear_winner
+    assert not judge({0: sick, 1: sick - 5}).clear_winner
+    assert judge({0: ones * np.nan, 1: ones}).clear_winner
