@@ -24,7 +24,7 @@ class Process:
     reward: Floats  # [states, actions]
     ends: Flags  # [states, actions]: whether the episode may end
     legal: Flags  # [states, actions]
-    outcomes: int  # the most that an action has
+    going: Flags  # [states, actions, outcomes]: the outcomes that the matrix holds, in its order
 
     @classmethod
     def of(cls, model: FiniteModel) -> "Process":
@@ -47,7 +47,7 @@ class Process:
         expected[np.abs(expected) <= outcomes * EPSILON * size] = 0.0  # rewards that cancel
         ends, over = (possible & terminal).any(axis=2), ~legal.any(axis=1)
         ends[over, 0] = legal[over, 0] = True
-        return cls(matrix, expected, ends, legal, outcomes)
+        return cls(matrix, expected, ends, legal, going)
 
     @property
     def states(self) -> int:
@@ -60,7 +60,7 @@ class Process:
     @functools.cached_property
     def predecessors(self) -> Any:
         """Sparse `[states, states * actions]`."""
-        return self.matrix.astype(bool).T.tocsr()
+        return self.matrix.T.tocsr()
 
     def backup(self, value: Floats, gamma: float) -> Floats:
         """Q for one step followed by `value`; minus infinity for an illegal action."""
@@ -70,7 +70,7 @@ class Process:
     def rounding(self, value: Floats) -> float:
         """A bound on the error of one backup, that of the model's own numbers included."""
         size = np.abs(self.reward).max() + np.abs(value[np.isfinite(value)]).max(initial=0.0)
-        return float((self.outcomes + 3) * EPSILON * size)
+        return float((self.going.shape[2] + 3) * EPSILON * size)
 
     def moves(self, weights: Any) -> Any:
         """Sparse `[states, states]`: the sum of the actions' rows, weighted `[states, actions]`."""

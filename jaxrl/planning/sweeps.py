@@ -1,24 +1,31 @@
 """Bellman backups of all states at once, compiled. The state axis is last, which is fastest."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import struct
 from jax import Array
 from numpy.typing import NDArray
 
 from jaxrl.planning.process import EPSILON, Flags, Floats, Process
 
-UNROLLED_OUTCOMES = 64  # of one state, over all its actions
+# A model with many states and few outcomes is written out term by term.
+UNROLLED_STATES, UNROLLED_OUTCOMES = 500, 64
 WORK_IN_A_CALL = 2**28  # outcomes that are read before Ctrl-C gets its turn
 
 
-class _Tables(NamedTuple):
-    following: Array  # [actions, outcomes, states]
-    weight: Array  # [actions, outcomes, states]: gamma times the chance
+class _Tables(struct.PyTreeNode):
+    """The last state is an added one that is worth 0. Outcomes that do not go on lead to it."""
+
+    following: Any  # [actions, outcomes, states]
+    weight: Any  # [actions, outcomes, states]: gamma times the chance
     reward: Array  # [actions, states]
+    # If written out, `following` is a list of its distinct rows, `weight` a list of rows or single
+    # numbers, and this has the action and the row of `following` for each weight.
+    terms: tuple[tuple[int, int], ...] | None = struct.field(pytree_node=False)
 
 
 def iterate(
@@ -27,52 +34,57 @@ def iterate(
     """Sweeps from zeros until the values settle. Returns them, the sweeps and whether they did."""
     with jax.enable_x64(True):
         tables = _tables(process, allowed, gamma)
-        value, done, moving = np.zeros(process.states), 0, True
+        value, done, moving = np.zeros(process.states + 1), 0, True
         while moving and done < most:
-            sweeps = min(most - done, max(1, WORK_IN_A_CALL // tables.weight.size))
+            sweeps = min(most - done, max(1, WORK_IN_A_CALL // process.going.size))
             value, sweeps, moving = jax.device_get(_iterate(tables, value, threshold, sweeps))
             done += int(sweeps)
-        return value, done, not moving
+        return value[:-1], done, not moving
 
 
 def induct(process: Process, gamma: float, steps: int) -> tuple[Floats, NDArray[np.int32]]:
     """The optimal values with `steps` to go, and `[steps, states]` actions, first step first."""
     with jax.enable_x64(True):
-        return jax.device_get(_induct(_tables(process, process.legal, gamma), steps))
+        value, policy = jax.device_get(_induct(_tables(process, process.legal, gamma), steps))
+        return value[:-1], policy[:, :-1]
 
 
 def _tables(process: Process, allowed: Flags, gamma: float) -> _Tables:
-    matrix, shape = process.matrix, allowed.shape
-    first = matrix.indptr[:-1].reshape(shape).T
-    counts = np.where(allowed, np.diff(matrix.indptr).reshape(shape), 0).T
-    following = np.zeros((process.actions, max(1, counts.max()), process.states), np.int32)
+    states, actions, outcomes = process.going.shape
+    following = np.full((actions, outcomes, states + 1), states, np.int32)
     weight = np.zeros(following.shape)
-    for slot in range(counts.max()):
-        used = counts > slot
-        following[:, slot][used] = matrix.indices[first[used] + slot]
-        weight[:, slot][used] = gamma * matrix.data[first[used] + slot]
+    following[..., :-1].transpose(2, 0, 1)[process.going] = process.matrix.indices
+    weight[..., :-1].transpose(2, 0, 1)[process.going] = gamma * process.matrix.data
     reward = np.where(allowed, process.reward, -np.inf)
     reward[~allowed.any(axis=1)] = 0.0  # no allowed action reads such a state's value
-    return _Tables(jnp.asarray(following), jnp.asarray(weight), jnp.asarray(reward.T))
+    np.copyto(following[..., :-1], states, where=~allowed.T[:, None])
+    rewards = jnp.asarray(np.pad(reward.T, ((0, 0), (0, 1))))
+    if states < UNROLLED_STATES or actions * outcomes > UNROLLED_OUTCOMES:
+        return _Tables(jnp.asarray(following), jnp.asarray(weight), rewards, None)
+
+    # Sweeps wait for memory. On a map, twelve rows of outcomes are four, with constant weights.
+    rows: dict[bytes, int] = {}
+    terms, weights = [], []
+    for action, slot in np.ndindex(actions, outcomes):
+        if len(used := weight[action, slot, following[action, slot] < states]):
+            terms.append((action, rows.setdefault(following[action, slot].tobytes(), len(rows))))
+            weights.append(jnp.asarray(weight[action, slot] if np.ptp(used) else used[0]))
+    distinct = [jnp.asarray(np.frombuffer(row, np.int32)) for row in rows]
+    return _Tables(distinct, weights, rewards, tuple(terms))
 
 
 def _backup(tables: _Tables, value: Array) -> tuple[Array, Array]:
     """The next values, and Q as `[actions, states]`."""
 
-    def future(index: Any) -> Array:
-        read = value.at[tables.following[index]]
-        return tables.weight[index] * read.get(
-            mode="promise_in_bounds", wrap_negative_indices=False
-        )
+    def read(states: Array) -> Array:
+        return value.at[states].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
-    actions, outcomes, _ = tables.weight.shape
-    if actions * outcomes > UNROLLED_OUTCOMES:
-        q = tables.reward + jnp.sum(future(...), axis=1)
+    if tables.terms is None:
+        q = tables.reward + jnp.sum(tables.weight * read(tables.following), axis=1)
         return jnp.max(q, axis=0), q
-    rows = [
-        sum((future((action, slot)) for slot in range(outcomes)), tables.reward[action])
-        for action in range(actions)
-    ]
+    values, rows = list(map(read, tables.following)), list(tables.reward)
+    for (action, row), weight in zip(tables.terms, tables.weight, strict=True):
+        rows[action] += weight * values[row]
     return functools.reduce(jnp.maximum, rows), jnp.stack(rows)
 
 

@@ -271,6 +271,16 @@ def test_large_chains_of_both_kinds_are_solved(local):
     np.testing.assert_allclose(value, (reward + 0.999 * value[following]).mean((1, 2)), atol=1e-9)
 
 
+@pytest.mark.parametrize(
+    "problem", [random_model(0), envs.GridWorld(map="S.C./S#HG", slip=0.2)], ids=["random", "map"]
+)
+@pytest.mark.parametrize("horizon", [None, 9])
+def test_sweeps_that_are_written_out_give_the_same(problem, horizon, monkeypatch):
+    expected = jaxrl.solve(problem, horizon=horizon)
+    monkeypatch.setattr("jaxrl.planning.sweeps.UNROLLED_STATES", 0)
+    np.testing.assert_allclose(jaxrl.solve(problem, horizon=horizon).q, expected.q, atol=1e-9)
+
+
 def test_memory_is_linear_in_the_states():
     def peak(side):
         rows = ["S" + "." * (side - 2) + "G", *["." * side] * (side - 1)]
