@@ -43,7 +43,7 @@ def policy_iteration(process: Process, gamma: float, most: int, warm: bool = Fal
     if gamma == 1:
         resting = routes.closed(process, legal & (process.reward == 0))  # earn 0 from here on
         allowed = routes.sure(process, legal, process.ends | resting)
-    doomed = ~allowed.any(axis=1)
+    doomed = np.asarray(~allowed.any(axis=1))
     policy = routes.towards(process, allowed, process.ends | resting)
     policy[doomed] = legal[doomed].argmax(axis=1)
 

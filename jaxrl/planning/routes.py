@@ -65,4 +65,4 @@ def towards(process: Process, allowed: Flags, exits: Flags) -> NDArray[np.intp]:
 
 
 def _distances_to(process: Process, allowed: Flags, exits: Flags) -> Floats:
-    return distances(process.moves(allowed).T, (allowed & exits).any(axis=1))
+    return distances(process.moves(allowed).T, np.asarray((allowed & exits).any(axis=1)))
