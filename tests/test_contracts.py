@@ -184,6 +184,7 @@ def test_training_keeps_the_shapes_and_gives_a_policy(env_name, agent_name):
 
 
 @pytest.mark.parametrize(("env_name", "agent_name"), PAIRS)
+@pytest.mark.slow
 def test_every_fitting_pair_traces_in_64_bit_mode(env_name, agent_name):
     with jax.enable_x64(True):
         _, curves = jax.eval_shape(trained, make(env_name), make(agent_name))

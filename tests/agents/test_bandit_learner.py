@@ -24,6 +24,7 @@ KEY = jax.random.key(0)
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_the_ten_armed_testbed(fields, row):
     agent, quiet = BanditLearner(**fields), {"every": 0}
     run = jaxrl.train(Bandit(), agent, steps=1000, seeds=20_000, curve_points=10, evaluation=quiet)

@@ -252,6 +252,7 @@ def test_the_defaults_learn_a_small_maze_and_the_score_shows_it():
     assert untrained["mean"] < 0.05
 
 
+@pytest.mark.slow
 def test_on_the_cliff_q_learning_finds_the_best_path_and_sarsa_earns_more():
     q_learning, sarsa = (
         jaxrl.train(f"cliff-walking-{x}", seeds=6) for x in ("q-learning", "sarsa")

@@ -61,6 +61,7 @@ def test_curves_have_gaps_where_no_episode_ended():
     assert curves["reward"].tolist() == [1] * 6
 
 
+@pytest.mark.slow
 def test_training_in_slices_under_scan_equals_training_at_once():
     start = jaxrl.init_member(CartPole(), AGENT, KEY, steps=480)
     whole, _ = jaxrl.train_member(CartPole(), AGENT, KEY, steps=480)

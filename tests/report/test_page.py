@@ -32,6 +32,7 @@ class Page(HTMLParser):
         self.text += data
 
 
+@pytest.mark.slow
 def test_the_page_of_a_sweep_holds_every_part_and_keeps_names_as_text(tmp_path):
     points, sweep = (
         {NAME: {}, "other": {"agent.epsilon": 0.5}},

@@ -137,6 +137,7 @@ def test_a_run_resumes_within_its_confirmation_and_under_changed_defaults(
     assert_same(jaxrl.resume(tmp_path / "run"), expected)
 
 
+@pytest.mark.slow
 def test_a_full_replay_restores_whole_on_another_number_of_devices(tmp_path, monkeypatch):
     agent = DQN(hidden_sizes=(8,), batch_size=8, buffer_size=160, learning_starts=16, n_step=1)
     arguments = {"steps": 480, "seeds": 3, "curve_points": 3}
