@@ -14,7 +14,7 @@ import jaxrl
 pytestmark = pytest.mark.slow
 
 TRAIN = (
-    "train frozenlake-q-learning --seeds 64 --set steps=1500000 --set checkpoint_seconds=0.1 "
+    "train frozenlake-q-learning --seeds 64 --set steps=4000000 --set checkpoint_seconds=0.1 "
     "--set confirm_seeds=32 --set confirm_points=2 --sweep agent.gamma=0.9,0.99 --out"
 )
 
