@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxrl.agents.policies import count_actions
 from jaxrl.core import Agent, Discrete, Env, InputError, Metrics, field
 
 MAX_ENTRIES = 2**30
@@ -91,12 +92,10 @@ _UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indice
 
 def table_shape(env: Env) -> tuple[int, int]:
     """The numbers of observations and of actions."""
-    observations, actions = env.observation_space, env.action_space
+    observations = env.observation_space
     if not isinstance(observations, Discrete):
         raise InputError(f"it needs discrete observations, and these are {observations}.")
-    if not isinstance(actions, Discrete):
-        raise InputError(f"it needs discrete actions, and these are {actions}.")
-    return observations.n, actions.n
+    return observations.n, count_actions(env)
 
 
 def pool(entries: Array, size: int, targets: Array) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from jaxrl.agents.n_step import Experience, Pending, fold
 from jaxrl.agents.policies import TablePolicy, row
 from jaxrl.agents.tabular import Memory, TableState, Tabular, only_step
 from jaxrl.core import Budget, Env, FieldError, Metrics, Transition, field
-from jaxrl.core.noise import Uniform, sample
+from jaxrl.core.noise import Uniform
 
 
 class QLearning(Tabular):
@@ -101,16 +101,9 @@ class DoubleQLearning(QLearning):
         states, actions = table_shape(env)
         return super().init(key, env, budget)._replace(table=self.estimates((states, 2, actions)))
 
-    def act(
-        self,
-        state: TableState,
-        memory: Memory,
-        observation: Array,
-        mask: Array | None,
-        noise: Array,
-    ) -> tuple[Memory, Array]:
+    def q_values(self, state: TableState, observation: Array) -> Array:
         first, second = row(state.table.values, observation)
-        return memory, sample(self.explore((first + second) / 2, mask, state.clock), noise)
+        return (first + second) / 2
 
     def policy(self, state: TableState) -> TablePolicy:
         return TablePolicy(jnp.mean(state.table.values, axis=1))

@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxrl.agents.estimates import Estimates, Estimator, table_shape
 from jaxrl.agents.exploration import Explorer
-from jaxrl.agents.policies import TablePolicy
+from jaxrl.agents.policies import TablePolicy, row
 from jaxrl.core import Budget, Clock, Env, Transition, field
 from jaxrl.core.noise import Uniform, sample
 
@@ -58,6 +58,10 @@ class Tabular(Explorer, Estimator):
     def policy(self, state: TableState) -> TablePolicy:
         return TablePolicy(state.table.values)
 
+    def q_values(self, state: TableState, observation: Array) -> Array:
+        """`[actions]`: what actions are chosen by."""
+        return row(state.table.values, observation)
+
     def look_ahead(self, state: TableState, memory: Memory, step: Transition, noise: Any) -> Memory:
         """Chooses each instance's next action now, if a target needs it; `act` then takes it."""
         if not self.on_policy:
@@ -70,9 +74,7 @@ class Tabular(Explorer, Estimator):
     def _choose(
         self, state: TableState, observation: Array, mask: Array | None, noise: Array
     ) -> Array:
-        return sample(
-            self.explore(self.policy(state).q_values(observation), mask, state.clock), noise
-        )
+        return sample(self.explore(self.q_values(state, observation), mask, state.clock), noise)
 
 
 def only_step(transitions: Transition) -> Transition:

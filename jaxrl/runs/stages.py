@@ -44,7 +44,7 @@ def run_stages(
 
 def local_trainer(experiment: Experiment, keeper: Keeper) -> Trainer:
     """Trains here, cohort by cohort, beginning with the one that has a checkpoint."""
-    saved = [keeper.directory.checkpoints.latest() if keeper.directory else None]
+    saved = keeper.directory.checkpoints.latest() if keeper.directory else None
 
     def train_cohort(batch: Batch, members: range, state: Any = None) -> None:
         keeper.stop_if_told()
@@ -52,16 +52,17 @@ def local_trainer(experiment: Experiment, keeper: Keeper) -> Trainer:
         trained = batch.population.train(members, experiment.evaluation, keeper.meter, pause, state)
         keeper.note(devices=max(keeper.costs["devices"], len(batch.population.layout.devices)))
         keeper.add(batch, members, batch.flatten(members, trained))
-        if keeper.directory and saved[0] is None:  # or a later batch has yet to use it
+        if keeper.directory and saved is None:  # or a later batch has yet to use it
             keeper.directory.checkpoints.clear()
 
     def train(stage: list[Batch]) -> None:
+        nonlocal saved
         for batch in stage:
-            if (checkpoint := saved[0]) and checkpoint.batch == batch.name:
-                saved[0] = None
+            if saved and saved.batch == batch.name:
+                checkpoint, saved = saved, None
                 if batch.unfinished(keeper.results)[checkpoint.members].all():
                     train_cohort(batch, checkpoint.members, checkpoint.state)
-            del checkpoint
+                del checkpoint  # or its state would stay in memory beside the next cohort's
             for members in spans(batch.unfinished(keeper.results), batch.population.layout.size):
                 train_cohort(batch, members)
 
