@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     )
     from jaxrl.engine import (
         Member,
+        collect,
         evaluate,
         init_member,
         member_key,
@@ -55,6 +56,7 @@ __all__ = [
     "Solution",
     "Transition",
     "agents",
+    "collect",
     "envs",
     "evaluate",
     "evaluate_policy",

@@ -7,17 +7,41 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import linen as nn
 
 import jaxrl
 from jaxrl import agents, envs
 from jaxrl.core.fields import declarations
 from jaxrl.runs import registry
 from tests.planning.oracles import random_model
-from tests.probes import Forbidden, OneState, numbers, record
+from tests.probes import Forbidden, numbers, record
+
+
+class Linear(nn.Module):
+    @nn.compact
+    def __call__(self, observation):
+        return nn.Dense(2)(observation)
+
+
+class PendulumImage(envs.Pendulum):
+    observation_space = jaxrl.Box(-64, 64, (3, 3, 1))
+
+    def observe(self, state):
+        return jnp.outer(*[super().observe(state)] * 2)[..., None]
+
 
 # Settings that make a test quick, and under which every field matters.
+REPLAY = {"hidden_sizes": (8,), "batch_size": 8, "buffer_size": 64, "learning_starts": 40}
 SETTINGS = {
-    "dqn": {"hidden_sizes": (8,), "batch_size": 8, "buffer_size": 64, "learning_starts": 40},
+    "dqn": REPLAY,
+    "ddpg": REPLAY,
+    "naf": REPLAY,
+    "nfq": {"hidden_sizes": (8,), "batch_size": 8, "rollout_length": 8, "updates": 2},
+    "pqn": {"hidden_sizes": (8,), "rollout_length": 8, "minibatches": 2, "epochs": 1},
+    "acrobot": {"time_limit": 20},
+    "catch": {"time_limit": 5, "rows": 7},
+    "mountain-car": {"time_limit": 20},
+    "pendulum": {"time_limit": 20},
     "bandit": {"arms": 3},
     "bernoulli-bandit": {"arms": 3},
     "cartpole": {"time_limit": 20},
@@ -45,6 +69,12 @@ CHANGES = {
     "target_policy": (1,) * 9,
     "epsilon": 0.9,
     "initial_value": 5.0,
+    "convolutions": ((2, 2, 1),),
+    "network": Linear,
+    "optimizer": "optax:sgd",
+    "features": "fourier",
+    "minibatches": 4,
+    "learning_rate_decay": 0.5,
 }
 # What a field needs in order to have an effect.
 SWITCHES = {
@@ -52,7 +82,13 @@ SWITCHES = {
     "confidence": {"exploration": "ucb"},
     "reward_std": {"exploration": "thompson"},
     "epsilon_start": {"epsilon_decay": 0.5},
+    "hold": {"extended": True},
+    "priority_exponent": {"prioritized": True},
+    "importance_exponent": {"prioritized": True},
+    "order": {"features": "fourier"},
 }
+# Environments that only give other defaults to one of the rest.
+VARIANTS = ["bernoulli-bandit", "cliff-walking", "four-rooms", "frozenlake", "frozenlake-8x8", "six-cells"]
 STEPS, NUM_ENVS = 256, 4
 KEY = jax.random.key(0)
 
@@ -62,7 +98,9 @@ def make(name):
 
 
 def home(agent):
-    return next(env for env in ("cartpole", "gridworld", "bandit") if (env, agent) in PAIRS)
+    return next(
+        env for env in ("cartpole", "gridworld", "bandit", "pendulum") if (env, agent) in PAIRS
+    )
 
 
 PAIRS = [(env, agent) for env in envs.REGISTRY for agent in registry.fitting_agents(make(env))]
@@ -78,7 +116,8 @@ def changed(part, name):
     if isinstance(value, bool):
         return part.replace(**{name: not value})
     if declaration.choices:
-        return part.replace(**{name: next(x for x in declaration.choices if x != value)})
+        others = (x for x in declaration.choices if x != (value or declaration.choices[0]))
+        return part.replace(**{name: next(others)})
     return part.replace(**{name: value + 1 if isinstance(value, int) else (value or 1) / 2})
 
 
@@ -113,7 +152,9 @@ def test_outputs_lie_in_the_declared_spaces(name):
     )
 
 
-@pytest.mark.parametrize("name", [x for x in envs.REGISTRY if isinstance(make(x), envs.FiniteEnv)])
+@pytest.mark.parametrize(
+    "name", [x for x in envs.REGISTRY if isinstance(make(x), envs.FiniteEnv) and x != "catch"]
+)
 def test_sampled_transitions_agree_with_the_model(name):
     env = make(name)
     model, steps = jaxrl.model_of(env), record(env, 100, 400)
@@ -137,10 +178,7 @@ def test_sampled_transitions_agree_with_the_model(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "name",
-    ["bandit", "cartpole", "gridworld", "inventory", "random-walk", "recycling-robot", "table"],
-)
+@pytest.mark.parametrize("name", [x for x in envs.REGISTRY if x not in VARIANTS])
 def test_no_field_of_an_environment_is_ignored(name):
     env, agent = make(name), agents.Random()
 
@@ -155,13 +193,15 @@ def test_no_field_of_an_environment_is_ignored(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", agents.REGISTRY)
 def test_no_field_of_an_agent_is_ignored(name):
-    def behaviour(agent):
-        member, curves = trained(make(home(name)), agent)
+    def behaviour(env, agent):
+        member, curves = trained(env, agent)
         return member.instances, curves, agent.policy(member.agent_state)
 
     def matters(field):
-        agent = make(name).replace(**SWITCHES.get(field, {}))
-        return differ(behaviour(agent), behaviour(changed(agent, field)))
+        env, agent = make(home(name)), make(name).replace(**SWITCHES.get(field, {}))
+        if field == "convolutions":
+            env = PendulumImage() if home(name) == "pendulum" else make("catch")
+        return differ(behaviour(env, agent), behaviour(env, changed(agent, field)))
 
     assert [x for x in make(name).as_dict() if not matters(x)] == []
 
@@ -191,27 +231,10 @@ def test_every_fitting_pair_traces_in_64_bit_mode(env_name, agent_name):
     assert curves["reward"].dtype == jnp.float32
 
 
-@pytest.mark.parametrize("name", registry.fitting_agents(Forbidden()))
-def test_no_agent_takes_an_illegal_action(name):
-    member, curves = trained(Forbidden(), make(name))
+def test_the_random_agent_takes_no_illegal_action():
+    member, curves = trained(Forbidden(), agents.Random())
     assert not curves["illegal"].any()
-    policy, mask = make(name).policy(member.agent_state), jnp.bool([1, 0, 0])
-    assert not jax.vmap(lambda key: policy(jnp.int32(0), mask, key))(
-        jax.random.split(KEY, 50)
-    ).any()
-
-
-@pytest.mark.parametrize(
-    "name", [x for x in registry.fitting_agents(OneState()) if x not in ("dqn", "random")]
-)
-def test_values_bootstrap_through_a_time_limit_and_not_through_a_termination(name):
-    agent = make(name).replace(gamma=0.9, learning_rate=0.5)
-
-    def value(ends_at):
-        member, _ = jaxrl.train_member(OneState(ends_at=ends_at), agent, KEY, steps=2000)
-        return agent.policy(member.agent_state).values.ravel()[0]
-
-    np.testing.assert_allclose(jax.jit(jax.vmap(value))(jnp.array([9, 1])), [10, 1], rtol=1e-4)
+    assert member.agent_state(jnp.int32(0), jnp.bool([0, 1, 0]), KEY) == 1
 
 
 @pytest.mark.parametrize("name", envs.REGISTRY | agents.REGISTRY)

@@ -10,9 +10,10 @@ from jax import Array
 from jaxrl import rules
 from jaxrl.agents.estimates import Estimates, Estimator, table_shape
 from jaxrl.agents.exploration import Explorer
-from jaxrl.agents.policies import TablePolicy, row
-from jaxrl.agents.tabular import only_step
+from jaxrl.agents.policies import TablePolicy
+from jaxrl.agents.stepwise import only_step
 from jaxrl.core import Budget, Clock, Env, FieldError, InputError, Metrics, Transition, field
+from jaxrl.core.indexing import row
 from jaxrl.core.noise import Key, Normal, Uniform, sample
 
 Rule = Literal["epsilon-greedy", "boltzmann", "greedy", "ucb", "thompson"]

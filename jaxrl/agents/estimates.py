@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from jaxrl.agents.policies import count_actions
 from jaxrl.core import Agent, Discrete, Env, InputError, Metrics, field
+from jaxrl.core.indexing import row, with_row
 
 MAX_ENTRIES = 2**30
 COMPARED_INSTANCES = 64  # up to here, comparing all pairs is cheaper than a pass over the table
@@ -70,13 +71,13 @@ class Estimator(Agent):
         """
         entries = jnp.ravel_multi_index(index, table.values.shape, mode="clip")
         arrivals, targets = pool(entries, table.values.size, targets)
-        old = jax.tree.map(lambda x: x.ravel().at[entries].get(**_UNCHECKED), table)
+        old = jax.tree.map(lambda x: row(x.ravel(), entries), table)
         visits = visited(old.visits, jnp.where(ready, arrivals, 0))
         errors = targets - old.values  # its second use below makes XLA vectorise the rest
         change = self.step_size(visits, arrivals) * errors
         new = shifted(old._replace(visits=visits), jnp.where(ready, change, 0.0))
         table = jax.tree.map(
-            lambda x, y: x.ravel().at[entries].set(y, **_UNCHECKED).reshape(x.shape), table, new
+            lambda x, y: with_row(x.ravel(), entries, y).reshape(x.shape), table, new
         )
         return table, {"td_error": jnp.where(ready, jnp.mean(jnp.abs(errors)), jnp.nan)}
 
@@ -85,9 +86,6 @@ class Estimator(Agent):
         if self.visit_exponent is None and self.learning_rate is None:
             return self.default_exponent
         return self.visit_exponent
-
-
-_UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
 def table_shape(env: Env) -> tuple[int, int]:

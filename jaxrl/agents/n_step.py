@@ -49,14 +49,14 @@ def fold(pending: Pending, transitions: Transition, gamma: ArrayLike) -> tuple[P
     return pending, jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), experiences)
 
 
+def one_step(step: Transition, gamma: ArrayLike) -> Experience:
+    discount = jnp.float32(step.discount * gamma)
+    following = step.next_observation, step.next_mask
+    return Experience(step.observation, step.action, step.reward, discount, *following)
+
+
 def _begin(step: Transition, gamma: ArrayLike) -> Pending:
-    discount, following = (
-        jnp.float32(step.discount * gamma),
-        (step.next_observation, step.next_mask),
-    )
-    return Pending(
-        Experience(step.observation, step.action, step.reward, discount, *following), step.ended
-    )
+    return Pending(one_step(step, gamma), step.ended)
 
 
 def _extend(pending: Pending, step: Pending) -> Pending:

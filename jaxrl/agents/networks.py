@@ -1,5 +1,8 @@
 """Flax networks, written for one observation. Callers add `vmap`."""
 
+import dataclasses
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,26 +11,93 @@ from jax import Array
 
 from jaxrl.core import Discrete, Space
 
+Convolutions = tuple[tuple[int, int, int], ...]  # the channels, kernel size and stride of each
+
+SMALL_IMAGE: Convolutions = ((16, 3, 1),)  # as for MinAtar (Young and Tian, 2019)
+LARGE_IMAGE: Convolutions = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # as for Atari; needs 36 x 36
+
 
 def encode(space: Space, observation: Array) -> Array:
-    """A flat float vector: one-hot if discrete, else with each bounded element in [-1, 1]."""
+    """Floats of about unit size.
+
+    A number becomes one-hot. Each bounded element of a box goes to [-1, 1], or of an image to
+    [0, 1], so that its background is 0.
+    """
     if isinstance(space, Discrete):
-        return jax.nn.one_hot(observation, space.n)
+        return jax.nn.one_hot(observation, space.n, dtype=jnp.float32)
+    start = 0.0 if is_image(space) else -1.0
     scalable = space.bounded & (space.low < space.high)
-    low, high = np.where(scalable, space.low, -1.0), np.where(scalable, space.high, 1.0)
-    return jnp.ravel((observation - (high + low) / 2) * (2 / (high - low)))
+    low, high = np.where(scalable, space.low, start), np.where(scalable, space.high, 1.0)
+    zero, scale = (low if is_image(space) else (high + low) / 2), (1 - start) / (high - low)
+    return jnp.atleast_1d((jnp.float32(observation) - np.float32(zero)) * np.float32(scale))
+
+
+def is_image(space: Space) -> bool:
+    """An image is `[height, width, channels]`."""
+    return len(space.shape) == 3
+
+
+def default_convolutions(space: Space) -> Convolutions:
+    side = min(space.shape[:2]) if is_image(space) else 0
+    return LARGE_IMAGE if side >= 36 else SMALL_IMAGE if side >= 3 else ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Torso:
+    """The hidden layers. Each call adds a set of them to the module that makes it."""
+
+    space: Space
+    convolutions: Convolutions
+    hidden_sizes: tuple[int, ...]
+    layer_norm: bool
+
+    def __call__(self, observation: Array, action: Array | None = None) -> Array:
+        features = encode(self.space, observation)
+        for channels, size, stride in self.convolutions:
+            convolution = nn.Conv(channels, (size, size), stride, padding="VALID")
+            features = self._activate(convolution(features))
+        features = features.ravel() if action is None else jnp.append(features, action)
+        for size in self.hidden_sizes:
+            features = self._activate(nn.Dense(size)(features))
+        return features
+
+    def _activate(self, features: Array) -> Array:
+        return nn.relu(nn.LayerNorm()(features) if self.layer_norm else features)
+
+
+class Head(nn.Module):
+    """A torso of its own, and a linear layer on it."""
+
+    torso: Torso
+    outputs: int
+
+    @nn.compact
+    def __call__(self, observation: Array, action: Array | None = None) -> Array:
+        return nn.Dense(self.outputs)(self.torso(observation, action))
 
 
 class QNetwork(nn.Module):
-    """A multilayer perceptron from an observation to the value of each action."""
+    """From an observation to the value of each action."""
 
-    observation_space: Space
-    hidden_sizes: tuple[int, ...]
+    torso: Torso
     actions: int
+    dueling: bool
 
     @nn.compact
     def __call__(self, observation: Array) -> Array:
-        features = encode(self.observation_space, observation)
-        for size in self.hidden_sizes:
-            features = nn.relu(nn.Dense(size)(features))
-        return nn.Dense(self.actions)(features)
+        outputs = nn.Dense(self.actions + self.dueling)(self.torso(observation))
+        if not self.dueling:
+            return outputs
+        value, advantages = outputs[0], outputs[1:]
+        return value + advantages - jnp.mean(advantages)
+
+
+class OwnNetwork(nn.Module):
+    """A user's module, which is given the encoded observation."""
+
+    space: Space
+    recipe: Any
+
+    @nn.compact
+    def __call__(self, observation: Array) -> Array:
+        return self.recipe()(encode(self.space, observation))

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import jax.numpy as jnp
 from flax import linen as nn
 from flax import struct
 from jax import Array
 
 from jaxrl import rules
 from jaxrl.core import Discrete, Env, InputError, Policy
+from jaxrl.core.indexing import row
 from jaxrl.core.noise import Uniform, draw, sample
 
 
@@ -45,15 +45,6 @@ class TablePolicy(GreedyPolicy):
 
     def q_values(self, observation: Array) -> Array:
         return row(self.values, observation)
-
-
-def row(table: Array, observation: Array) -> Array:
-    """`table[observation]`, without the checks that would keep XLA from vectorising it."""
-    return (
-        jnp.asarray(table)
-        .at[observation]
-        .get(mode="promise_in_bounds", wrap_negative_indices=False)
-    )
 
 
 def count_actions(env: Env) -> int:

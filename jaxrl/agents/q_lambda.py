@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl import rules
-from jaxrl.agents.policies import row
-from jaxrl.agents.tabular import Memory, TableState, Tabular, only_step
-from jaxrl.agents.traces import Tracer
+from jaxrl.agents.stepwise import Memory, only_step
+from jaxrl.agents.tabular import TableState, Tabular
+from jaxrl.agents.traces import Errors, Tracer, q_errors, sarsa_errors
 from jaxrl.core import Metrics, Transition, field
+from jaxrl.core.indexing import row
 
 
 class SARSALambda(Tracer, Tabular):
@@ -18,12 +18,8 @@ class SARSALambda(Tracer, Tabular):
 
     on_policy = True
 
-    def errors(self, values: Array, step: Transition, next_action: Any) -> tuple[Array, Array, Any]:
-        """The error of this pair, that of the pairs before it, and whether their traces go on."""
-        next_value = rules.pick(row(values, step.next_observation), next_action)
-        target = rules.td_target(step.reward, step.discount * self.gamma, next_value)
-        error = target - rules.pick(row(values, step.observation), step.action)
-        return error, error, True
+    def errors(self, q: Array, next_q: Array, step: Transition, next_action: Any) -> Errors:
+        return sarsa_errors(q, next_q, step, next_action, self.gamma)
 
     def initial_memory(self, state: TableState) -> Memory:
         return super().initial_memory(state)._replace(trace=jnp.zeros_like(state.table.values))
@@ -33,12 +29,11 @@ class SARSALambda(Tracer, Tabular):
     ) -> tuple[TableState, Memory, Metrics]:
         step = only_step(transitions)
         memory = self.look_ahead(state, memory, step, noise)
-        *errors, kept = jax.vmap(self.errors, (None, 0, 0))(
-            state.table.values, step, memory.next_action
-        )
-        index, decay = (step.observation, step.action), kept * self.gamma * self.lambda_
-        table, trace = self.spread(state.table, memory.trace, index, errors[0], errors[1], decay)
-        return TableState(table, state.clock.advance(len(decay))), memory._replace(trace=trace), {}
+        q, next_q = (row(state.table.values, x) for x in (step.observation, step.next_observation))
+        errors = jax.vmap(self.errors)(q, next_q, step, memory.next_action)
+        index = step.observation, step.action
+        table, trace = self.spread(state.table, memory.trace, index, errors, self.gamma)
+        return TableState(table, state.clock.advance(len(q))), memory._replace(trace=trace), {}
 
 
 class QLambda(SARSALambda):
@@ -52,8 +47,5 @@ class QLambda(SARSALambda):
 
     on_policy = False
 
-    def errors(self, values: Array, step: Transition, next_action: Any) -> tuple[Array, Array, Any]:
-        q, next_q = row(values, step.observation), row(values, step.next_observation)
-        target = rules.q_target(step.reward, step.discount * self.gamma, next_q, step.next_mask)
-        taken, best = rules.pick(q, step.action), rules.best_value(q, step.mask)
-        return target - taken, target - best, self.variant == "peng" or taken == best
+    def errors(self, q: Array, next_q: Array, step: Transition, next_action: Any) -> Errors:
+        return q_errors(q, next_q, step, self.gamma, cut=self.variant == "watkins")

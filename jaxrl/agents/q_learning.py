@@ -9,9 +9,11 @@ from jax import Array
 from jaxrl import rules
 from jaxrl.agents.estimates import table_shape
 from jaxrl.agents.n_step import Experience, Pending, fold
-from jaxrl.agents.policies import TablePolicy, row
-from jaxrl.agents.tabular import Memory, TableState, Tabular, only_step
+from jaxrl.agents.policies import TablePolicy
+from jaxrl.agents.stepwise import Memory, only_step
+from jaxrl.agents.tabular import TableState, Tabular
 from jaxrl.core import Budget, Env, FieldError, Metrics, Transition, field
+from jaxrl.core.indexing import row
 from jaxrl.core.noise import Uniform
 
 

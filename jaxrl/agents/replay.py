@@ -10,6 +10,7 @@ from flax import struct
 from jax import Array
 
 from jaxrl.core import noise
+from jaxrl.core.indexing import row
 
 
 class Replay(struct.PyTreeNode):
@@ -31,11 +32,10 @@ class Replay(struct.PyTreeNode):
         """A buffer for batches shaped like `batch`. The first `skip` items are never sampled."""
         arrays, structure = jax.tree.flatten(batch)
         leaves = tuple(jax.ShapeDtypeStruct(array.shape[1:], array.dtype) for array in arrays)
-        # A whole number of batches, so that no write wraps around.
-        slots = -(-capacity // len(arrays[0])) * len(arrays[0])
+        slots = slots_for(capacity, len(arrays[0]))
         rows = {
-            width: jnp.zeros((slots, row.shape[1]), row.dtype)
-            for width, row in _pack(arrays).items()
+            width: jnp.zeros((slots, packed.shape[1]), packed.dtype)
+            for width, packed in _pack(arrays).items()
         }
         return cls(rows, jnp.int32(0), jnp.int32(-skip), capacity, structure, leaves)
 
@@ -58,13 +58,25 @@ class Replay(struct.PyTreeNode):
 
     def sample(self, bits: Array) -> Any:
         """A uniform sample with replacement, of `n` items for `noise.Bits((2, n))`."""
-        slot = self.cursor - 1 - noise.below(bits, jnp.maximum(self.size, 1))
-        slot = jnp.where(slot < 0, slot + self.slots, slot)
-        rows = {
-            width: stored.at[slot].get(mode="promise_in_bounds", wrap_negative_indices=False)
-            for width, stored in self.rows.items()
-        }
+        return self.at(self._slot(noise.below(bits, jnp.maximum(self.size, 1))))
+
+    def at(self, slots: Array) -> Any:
+        rows = {width: row(stored, slots) for width, stored in self.rows.items()}
         return self.structure.unflatten(_unpack(rows, self.leaves))
+
+    def touched(self, count: int) -> tuple[Array, Array]:
+        """The slots that adding `count` items has filled or let go, and which of them are held."""
+        ages = np.union1d(np.arange(count), np.arange(self.capacity, self.slots)).astype(np.int32)
+        return self._slot(jnp.asarray(ages)), self.size > ages
+
+    def _slot(self, age: Array) -> Array:
+        slot = self.cursor - 1 - age
+        return jnp.where(slot < 0, slot + self.slots, slot)
+
+
+def slots_for(capacity: int, batch: int) -> int:
+    """A whole number of batches, so that no write wraps around."""
+    return -(-capacity // batch) * batch
 
 
 def _pack(arrays: list[Array]) -> dict[int, Array]:

@@ -8,10 +8,10 @@ from jax import Array
 
 from jaxrl import rules
 from jaxrl.agents.estimates import Estimates, pool, table_shape
-from jaxrl.agents.policies import row
-from jaxrl.agents.tabular import only_step
-from jaxrl.agents.traces import Tracer
+from jaxrl.agents.stepwise import only_step
+from jaxrl.agents.traces import Errors, Tracer
 from jaxrl.core import Budget, Env, FieldError, InputError, Metrics, Policy, Transition, field
+from jaxrl.core.indexing import row
 from jaxrl.core.model import policy_table
 from jaxrl.core.noise import Uniform, draw, sample
 from jaxrl.planning import has_model, model_of
@@ -65,7 +65,7 @@ class TD(Tracer):
             except InputError as error:
                 raise FieldError("agent.target_policy", str(error)) from None
 
-    def check_data(self, data: Transition) -> None:
+    def check_data(self, env: Env, data: Transition) -> None:
         for name in ("lambda_", "visit_exponent"):
             if getattr(self, name):
                 raise FieldError(f"agent.{name}", "has no meaning in batch TD(0). Remove it.")
@@ -110,8 +110,8 @@ class TD(Tracer):
     ) -> tuple[TDState, Array, Metrics]:
         step = only_step(transitions)
         error = self._targets(state, step) - state.table.values[step.observation]
-        decay = jnp.full_like(error, self.gamma * self.lambda_)
-        table, trace = self.spread(state.table, memory, (step.observation,), error, error, decay)
+        index, errors = (step.observation,), Errors(error, error)
+        table, trace = self.spread(state.table, memory, index, errors, self.gamma)
         return state._replace(table=table), trace, {}
 
     def fit(self, state: TDState, data: Transition, noise: Any) -> tuple[TDState, Metrics]:

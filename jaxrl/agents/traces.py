@@ -1,12 +1,53 @@
-"""Eligibility traces over a table, for control and for prediction."""
+"""Eligibility traces, for tables and for linear weights."""
 
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
+from jaxrl import rules
 from jaxrl.agents.estimates import Estimates, Estimator, shifted, visited
-from jaxrl.core import field
+from jaxrl.core import Transition, field
+
+
+class Errors(NamedTuple):
+    own: Array  # of the step's own estimate
+    past: Array  # that the steps before it learn from
+    kept: ArrayLike = True  # whether their traces go on
+
+
+def sarsa_errors(
+    q: Array, next_q: Array, step: Transition, next_action: Array, gamma: ArrayLike
+) -> Errors:
+    target = rules.td_target(step.reward, step.discount * gamma, rules.pick(next_q, next_action))
+    error = target - rules.pick(q, step.action)
+    return Errors(error, error)
+
+
+def q_errors(q: Array, next_q: Array, step: Transition, gamma: ArrayLike, cut: bool) -> Errors:
+    """Watkins's form cuts the traces at an action that is not greedy. Peng's does not."""
+    target = rules.q_target(step.reward, step.discount * gamma, next_q, step.next_mask)
+    taken, best = rules.pick(q, step.action), rules.best_value(q, step.mask)
+    return Errors(target - taken, target - best, not cut or taken == best)
+
+
+def follow(
+    trace: Array, gradient: Array, errors: Errors, decay: Any, replacing: bool, sparse: bool = True
+) -> tuple[Array, Array]:
+    """The direction in which the weights move, and the traces after a step.
+
+    Traces and gradients are `[num_envs, *shape]`, and errors `[num_envs]`. The direction is the
+    mean over the instances: if gradients are `sparse` ones of 0 and 1, over those that it concerns.
+    """
+    own, past_error, decay = (
+        jnp.expand_dims(x, range(1, trace.ndim))
+        for x in (errors.own, errors.past, jnp.where(errors.kept, decay, 0 * errors.own))
+    )
+    past = jnp.where((gradient != 0) & replacing, 0.0, decay * trace)
+    trace = jnp.float32(past + gradient)
+    count = jnp.maximum(jnp.sum(jnp.minimum(trace, 1), axis=0), 1) if sparse else len(trace)
+    return jnp.sum(past * past_error + gradient * own, axis=0) / count, trace
 
 
 class Tracer(Estimator):
@@ -18,32 +59,16 @@ class Tracer(Estimator):
     )
 
     def spread(
-        self,
-        table: Estimates,
-        trace: Array,
-        index: tuple[Array, ...],
-        error: Array,
-        past_error: Array,
-        decay: Array,
+        self, table: Estimates, trace: Array, index: tuple[Array, ...], errors: Errors, gamma: Any
     ) -> tuple[Estimates, Array]:
-        """Returns the table and `[num_envs, *shape]` traces after a step.
-
-        The entry at `index` learns from `error`. Earlier ones learn from `past_error`, by their
-        traces after `decay`. Each of these is `[num_envs]`. An entry that several instances would
-        move takes the mean.
-        """
-        axes = range(1, trace.ndim)
-        error, past_error, decay = (jnp.expand_dims(x, axes) for x in (error, past_error, decay))
-        grids = jnp.indices(table.values.shape, sparse=True)
+        """The table and the traces after a step of each instance, from the entry at its `index`."""
         here = jnp.bool(True)
-        for grid, position in zip(grids, index, strict=True):
-            here &= grid[None] == jnp.expand_dims(position, axes)
-
-        past = jnp.where(here & (self.trace == "replacing"), 0.0, decay * trace)
-        trace = jnp.float32(past + here)
-        errors = jnp.sum(past * past_error + here * error, axis=0)
+        for grid, position in zip(jnp.indices(table.values.shape, sparse=True), index, strict=True):
+            here &= grid[None] == jnp.expand_dims(position, range(1, trace.ndim))
+        direction, trace = follow(
+            trace, here, errors, gamma * self.lambda_, self.trace == "replacing"
+        )
         arrivals = jnp.sum(here, axis=0)
         visits = visited(table.visits, arrivals)
         step_size = self.step_size(visits, jnp.maximum(arrivals, 1))
-        change = step_size * errors / jnp.maximum(jnp.sum(jnp.minimum(trace, 1), axis=0), 1)
-        return shifted(table._replace(visits=visits), change), trace
+        return shifted(table._replace(visits=visits), step_size * direction), trace

@@ -131,7 +131,7 @@ class Agent(Fields, abc.ABC):
         """One iteration of learning from fixed `[samples]` transitions, for `jaxrl.fit`."""
         raise NotImplementedError
 
-    def check_data(self, data: Transition) -> None:
+    def check_data(self, env: Env, data: Transition) -> None:
         """Raises `InputError` if this agent cannot learn from these fixed data."""
         if type(self).fit is Agent.fit:
-            raise InputError(f"{type(self).__name__} cannot learn from fixed data. TD can.")
+            raise InputError(f"{type(self).__name__} cannot learn from fixed data. NFQ and TD can.")

@@ -23,6 +23,9 @@ class Outcome(NamedTuple):
     terminated: ArrayLike
     truncated: ArrayLike = False  # for a cut-off of its own: the engine counts the time limit
     metrics: Mapping[str, ArrayLike] | None = None  # scalars, for the curves
+    # For a step that stands for several, as in `ActionRepeat`: how many, and the reward of each.
+    duration: Any = None
+    rewards: Any = None
 
 
 class Env(Fields, abc.ABC):

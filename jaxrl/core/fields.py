@@ -39,9 +39,10 @@ def field(
       help: one line for `jaxrl list` and the reference.
       static: whether a change needs another compiled program. By default floats and tuples of
         floats are pytree leaves, and everything else is static.
-      read: for a field that may name a file. It takes what was given and the folder that a path
-        is relative to, and returns the content, or raises `InputError`. Content passes through.
-        For a run directory it needs `as_file()`, which gives a suffix and the bytes to read again.
+      read: for a field that may name a file or code. It takes what was given and the folder that
+        a path is relative to, and returns the content, or raises `InputError`. Content passes
+        through. For a run directory it needs `as_file()`, which gives a suffix and the bytes to
+        read again, or else a `str` that reads as the same.
       gt, ge, lt, le: its bounds. For a tuple they hold for each element.
     """
     bounds = {
@@ -149,6 +150,14 @@ class Fields:
         if not _is_traced(list(values.values())):
             self.validate()
 
+    @classmethod
+    def unchecked(cls, values: Mapping[str, Any]) -> Self:
+        """An instance that takes its fields from `values` as they are."""
+        instance = object.__new__(cls)
+        for name in declarations(cls):
+            object.__setattr__(instance, name, values[name])
+        return instance
+
     def validate(self) -> None:
         """Override to check fields against each other; raise `FieldError` on a conflict."""
 
@@ -213,14 +222,12 @@ def _flatten(instance: Fields) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
     return leaves, tuple(statics)
 
 
-def _unflattener(cls: type) -> Callable[[Any, Any], Any]:
+def _unflattener(cls: type[Fields]) -> Callable[[Any, Any], Any]:
     def unflatten(statics: Any, leaves: Any) -> Any:
         # JAX unflattens with batched arrays and placeholders, so this must not validate.
-        instance: Any = object.__new__(cls)
         statics, leaves = iter(statics), iter(leaves)
-        for name, declaration in declarations(cls).items():
-            object.__setattr__(instance, name, next(statics if declaration.static else leaves))
-        return instance
+        declared = declarations(cls).items()
+        return cls.unchecked({x: next(statics if y.static else leaves) for x, y in declared})
 
     return unflatten
 

@@ -1,6 +1,7 @@
 """The only loop over time, instances, members and devices. It writes and prints nothing."""
 
 from jaxrl.engine.cohort import Cohort, Trained, leaf_name
+from jaxrl.engine.collecting import collect
 from jaxrl.engine.devices import Layout, host_memory, use_all_cores
 from jaxrl.engine.evaluation import Evaluation, play_members
 from jaxrl.engine.member import Member
@@ -24,6 +25,7 @@ __all__ = [
     "Trained",
     "UnfitError",
     "check",
+    "collect",
     "evaluate",
     "host_memory",
     "init_member",

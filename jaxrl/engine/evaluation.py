@@ -71,13 +71,12 @@ def _play(env: Env, policy: Policy, keys: Array, episodes: int, gamma: ArrayLike
     def step(episode: Any, noises: Any) -> Any:
         current, discounted, weight, playing = episode
         action = policy(env.observe(current.state), env.mask(current.state), noises[0])
-        current, transition, _ = instance.step(env, current, action, noises[1])
-        stepped = (
-            current,
-            discounted + weight * transition.reward,
-            weight * gamma,
-            ~transition.ended,
-        )
+        current, transition, outcome = instance.step(env, current, action, noises[1])
+        reward, discount = transition.reward, gamma
+        if outcome.rewards is not None:
+            reward = jnp.polyval(outcome.rewards[::-1], jnp.float32(gamma))
+            discount = jnp.float32(gamma) ** outcome.duration
+        stepped = current, discounted + weight * reward, weight * discount, ~transition.ended
         return instance.select(playing, stepped, episode)
 
     def step_all(carry: tuple[Count, Any]) -> tuple[Count, Any]:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl.core import Env, Metrics, Transition
+from jaxrl.core import Env, Outcome, Transition
 from jaxrl.core.fields import INT32_MAX
 
 
@@ -25,10 +25,12 @@ def start(env: Env, noise: Any) -> Instance:
 
 def step(
     env: Env, instance: Instance, action: Array, noise: Any
-) -> tuple[Instance, Transition, Metrics]:
+) -> tuple[Instance, Transition, Outcome]:
     """Takes one step and applies the time limit. An episode that ends is left as it ended."""
     state, outcome = env.step(instance.state, action, noise)
-    length = jnp.minimum(instance.length, INT32_MAX - 1) + 1  # an endless one must not wrap round
+    duration = 1 if outcome.duration is None else outcome.duration
+    # An endless episode must not wrap round.
+    length = jnp.minimum(instance.length, INT32_MAX - duration) + duration
     terminated, truncated = jnp.bool(outcome.terminated), jnp.bool(outcome.truncated)
     if env.step_limit is not None:
         truncated |= length >= env.step_limit
@@ -42,8 +44,7 @@ def step(
         terminated=terminated,
         truncated=truncated & ~terminated,
     )
-    metrics = {name: jnp.float32(value) for name, value in (outcome.metrics or {}).items()}
-    return Instance(state, length, instance.total_reward + transition.reward), transition, metrics
+    return Instance(state, length, instance.total_reward + transition.reward), transition, outcome
 
 
 def select(condition: Array, if_true: Any, if_false: Any) -> Any:

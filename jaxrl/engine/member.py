@@ -110,7 +110,8 @@ def _stretch(
     )
 
     # Each step belongs to an episode that ended or to one still under way.
-    ended_length = rollouts * length - (instances.length - member.instances.length)
+    elapsed = sums.pop("episode_length") if "episode_length" in sums else rollouts * length
+    ended_length = elapsed - (instances.length - member.instances.length)
     sums = {name: jnp.sum(x, dtype=jnp.float32) for name, x in sums.items()}
     sums = joined(
         agent_metrics,
@@ -161,14 +162,16 @@ def _rollout(
         memory = instance.select(current.length == 0, agent.initial_memory(agent_state), memory)
         observation, mask = env.observe(current.state), env.mask(current.state)
         memory, action = agent.act(agent_state, memory, observation, mask, act_noise)
-        current, transition, metrics = instance.step(env, current, action, env_noise)
+        current, transition, outcome = instance.step(env, current, action, env_noise)
         ended = transition.ended
         own = {
             "reward": transition.reward,
             "episodes": jnp.float32(ended),
             "return": jnp.where(ended, current.total_reward, 0.0),
         }
-        sums = joined(metrics, own)
+        if outcome.duration is not None:
+            own["episode_length"] = jnp.float32(outcome.duration)
+        sums = joined(jax.tree.map(jnp.float32, dict(outcome.metrics or {})), own)
         current = instance.select(ended, instance.start(env, reset_noise), current)
         return (current, memory), (transition, sums)
 

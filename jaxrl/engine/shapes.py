@@ -35,9 +35,9 @@ def _play(env: Env, key: Array) -> None:
             "They should be alike."
         )
     scalars = outcome._asdict()
-    metrics = scalars.pop("metrics") or {}
+    metrics, _ = scalars.pop("metrics") or {}, scalars.pop("rewards")
     for name, value in [*scalars.items(), *metrics.items()]:
-        if jnp.shape(value):
+        if value is not None and jnp.shape(value):
             raise _MistakeError(
                 f"step gives {name} the shape {jnp.shape(value)}. Make it a scalar."
             )

@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxrl.core import Box, Discrete, Env, Outcome, Score, field
 from jaxrl.core.noise import Uniform
-from jaxrl.envs.trigonometry import sin_cos
+from jaxrl.envs.trigonometry import small_sin_cos
 
 POSITION_LIMIT = 2.4
 ANGLE_LIMIT = math.radians(12)
@@ -63,7 +63,7 @@ class CartPole(Env):
         self, state: CartPoleState, action: Array, noise: tuple[()]
     ) -> tuple[CartPoleState, Outcome]:
         position, velocity, angle, angular_velocity = state
-        sin, cos = sin_cos(angle)
+        sin, cos = small_sin_cos(angle)
         total_mass = self.cart_mass + self.pole_mass
         pole_share = self.pole_mass / total_mass
         lever = pole_share * self.pole_half_length

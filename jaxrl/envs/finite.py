@@ -24,20 +24,27 @@ class Outcomes(NamedTuple):
 
 
 class FiniteEnv(Env):
-    """A state is a number, and is observed as it is. Subclasses give the spaces and `outcomes`."""
+    """A state is a number. Subclasses give the spaces and `outcomes`.
+
+    It is observed as it is, unless they also override `observe` and `states`.
+    """
 
     @abc.abstractmethod
     def outcomes(self, state: Array, action: Array) -> Outcomes:
         """What may follow `action` in `state`."""
 
     @property
+    def states(self) -> int:
+        return _count(self.observation_space)
+
+    @property
     def start_chances(self) -> NDArray[np.float64]:
         """`[states]`, from static fields only. By default episodes start in state 0."""
-        return np.eye(1, _count(self.observation_space))[0]
+        return np.eye(1, self.states)[0]
 
     @property
     def state_names(self) -> list[str]:
-        return list(map(str, range(_count(self.observation_space))))
+        return list(map(str, range(self.states)))
 
     @property
     def action_names(self) -> list[str]:
@@ -74,12 +81,13 @@ class FiniteEnv(Env):
         return state
 
     def model(self) -> FiniteModel:
-        states = jnp.arange(_count(self.observation_space), dtype=jnp.int32)
+        states = jnp.arange(self.states, dtype=jnp.int32)
         actions = jnp.arange(_count(self.action_space), dtype=jnp.int32)
         outcomes = jax.vmap(jax.vmap(self._listed, (None, 0)), (0, None))(states, actions)
         mask = jax.vmap(self.mask)(states)
         mask = jnp.ones((len(states), len(actions)), bool) if mask is None else mask
-        return FiniteModel._make([*outcomes, mask, jnp.asarray(self.start_chances), states])
+        start, observations = jnp.asarray(self.start_chances), jax.vmap(self.observe)(states)
+        return FiniteModel._make([*outcomes, mask, start, observations])
 
     def _listed(self, state: Array, action: Array) -> Any:
         kinds: Any = jnp.int32, float, float, bool

@@ -9,6 +9,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from jaxrl.core import Discrete, Outcome, field
+from jaxrl.core.indexing import row
 from jaxrl.core.noise import Uniform
 from jaxrl.envs.finite import FiniteEnv, Outcomes
 from jaxrl.envs.maps import CLIFF, GOAL, HOLE, LEGEND, WALL, Map
@@ -103,4 +104,4 @@ class GridWorld(FiniteEnv):
 
     def _cell(self, state: Array) -> Array:
         cells = jnp.asarray(self.map.cells.ravel(), jnp.int32)
-        return cells.at[state].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        return row(cells, state)

@@ -10,6 +10,7 @@ from flax import struct
 from jax import Array
 from numpy.typing import NDArray
 
+from jaxrl.core import indexing
 from jaxrl.planning.process import EPSILON, Flags, Floats, Process
 
 # A model with many states and few outcomes is written out term by term.
@@ -76,9 +77,7 @@ def _tables(process: Process, allowed: Flags, gamma: float) -> _Tables:
 def _backup(tables: _Tables, value: Array) -> tuple[Array, Array]:
     """The next values, and Q as `[actions, states]`."""
 
-    def read(states: Array) -> Array:
-        return value.at[states].get(mode="promise_in_bounds", wrap_negative_indices=False)
-
+    read = functools.partial(indexing.row, value)
     if tables.terms is None:
         q = tables.reward + jnp.sum(tables.weight * read(tables.following), axis=1)
         return jnp.max(q, axis=0), q

@@ -13,10 +13,12 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from jaxrl.agents.networks import Convolutions
 from jaxrl.core import Fields, InputError
 from jaxrl.core.errors import suggest
 from jaxrl.core.fields import REQUIRED, Declaration, declarations
 from jaxrl.engine import Evaluation
+from jaxrl.envs import WRAPPERS
 from jaxrl.planning import Solver
 from jaxrl.report import numbers
 from jaxrl.runs import registry
@@ -38,6 +40,7 @@ def render_index() -> Group:
         title: {name: _describe(cls).splitlines()[0] for name, cls in classes.items()}
         for title, classes in (
             ("environments", registry.BUILT_IN["env"]),
+            ("wrappers", WRAPPERS),
             ("agents", registry.BUILT_IN["agent"]),
             ("run", _RUN_SETTINGS),
         )
@@ -57,7 +60,9 @@ def render_entry(name: str) -> RenderableType:
     classes, presets = _classes(), registry.presets()
     if (key := registry.canonical(name)) in presets:
         return Text(presets[key].read_text(encoding="utf-8").rstrip())
-    if ":" in name:
+    if "+" in name:
+        classes[key] = registry.find("env", name)
+    elif ":" in name:
         classes[key] = registry.imported(name, Fields)
     if key not in classes:
         raise InputError(f"{name!r} is unknown. {suggest(name, [*classes, *presets])}")
@@ -89,7 +94,7 @@ def markdown() -> str:
 
 
 def _classes() -> dict[str, Any]:
-    return _RUN_SETTINGS | registry.BUILT_IN["env"] | registry.BUILT_IN["agent"]
+    return _RUN_SETTINGS | registry.BUILT_IN["env"] | WRAPPERS | registry.BUILT_IN["agent"]
 
 
 def _describe(cls: type) -> str:
@@ -106,12 +111,15 @@ def _rows(cls: type) -> list[tuple[str, str, str, str]]:
             field.help,
         )
         for field in declarations(cls).values()
+        if not (cls in WRAPPERS.values() and field.name == "time_limit")
     ]
 
 
 def _values(field: Declaration) -> str:
     if field.choices or field.read:
         return field.range or "text"
+    if field.type == Convolutions | None:
+        return f"list of [int, int, int] {field.range}"
     kind = str(field.type) if typing.get_args(field.type) else field.type.__name__
     kind = kind.removesuffix(" | None").replace("tuple[", "list of ").replace(", ...]", "")
     return f"{kind.replace('NoneType', 'none').replace('|', 'or')} {field.range}".strip()

@@ -44,6 +44,15 @@ def boltzmann(q: Array, mask: Array | None, temperature: ArrayLike) -> Array:
     return weights / short.total(weights)
 
 
+def exploring_share(q: Array, mask: Array | None, chances: Array, action: Array) -> Array:
+    """The share of an action's chance that is due to exploring.
+
+    That is all of it, but for a greedy action, which owes as much as the runner-up has.
+    """
+    others = jnp.where(greedy(q, mask) > 0, 0.0, chances)
+    return jnp.minimum(short.largest(others) / chances[action], 1)
+
+
 def upper_bounds(means: Array, visits: Array, confidence: ArrayLike) -> Array:
     """UCB's scores, mean + confidence * sqrt(ln t / visits); infinite for an untried arm."""
     visits = jnp.float32(visits)

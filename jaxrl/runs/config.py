@@ -30,9 +30,12 @@ def read_config(
       sweep, points: added to the file's own.
     """
     table, values = _read_toml(source), dotted(overrides or {})
-    given = Request(
-        values, dotted_sweep(sweep or {}), dotted_points(points or {}, dotted(table) | values)
+    data = values.pop("data", None) or (
+        "data" in table and Path(source).parent / str(table["data"])
     )
+    table.pop("data", None)
+    points = dotted_points(points or {}, dotted(table) | values)
+    given = Request(values, dotted_sweep(sweep or {}), points, data or None)
     if both := given.values.keys() & given.sweep.keys():
         raise FieldError(min(both), "is both set and swept. Choose one.")
     typed = {*given.values, *given.sweep, *(key for x in given.points.values() for key in x)}
@@ -143,7 +146,9 @@ def _merged(own: Request, given: Request, dropped: set[str]) -> Request:
         and sweep != own.sweep
     ):
         values.pop("samples", None)
-    return Request(values | given.values, sweep | given.sweep, own.points | given.points)
+    return Request(
+        values | given.values, sweep | given.sweep, own.points | given.points, given.data
+    )
 
 
 def _with_files(own: Request, given: Request, folder: Path) -> Request:

@@ -1,29 +1,63 @@
-"""Checking the fixed data that `fit` learns from."""
+"""Reading and checking the fixed data that `fit` learns from."""
 
+import os
+import zipfile
+import zlib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxrl.core import Box, Env, FieldError, InputError, Transition
+from jaxrl.core import Box, Discrete, Env, FieldError, InputError, Transition
 from jaxrl.core.errors import suggest
+
+Data = Transition | Mapping[str, Any] | str | os.PathLike[str]
 
 _REQUIRED = ("observation", "action", "reward", "next_observation", "terminated")
 
 
-def read_data(env: Env, data: Transition | Mapping[str, Any]) -> Transition:
-    """`[samples]` transitions in the shapes and dtypes of `env`, from arrays by name."""
+def read_data(env: Env, data: Data) -> Transition:
+    """`[samples]` transitions in the shapes and dtypes of `env`, from arrays by name or a file."""
+    if not isinstance(data, str | os.PathLike):
+        return _checked(env, data)
+    try:
+        return _checked(env, _load(Path(data)))
+    except InputError as error:
+        raise InputError(f"{data}: {error}") from None
+
+
+def _load(path: Path) -> dict[str, Any]:
+    arrays = {}
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            for name in archive:
+                try:
+                    arrays[name] = archive[name]
+                except ValueError:
+                    raise FieldError(
+                        f"data.{name}", "is ragged or holds Python objects. Save plain numbers."
+                    ) from None
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror or error}.") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError):
+        raise InputError("is not a whole .npz file. Write it with numpy.savez.") from None
+    return arrays
+
+
+def _checked(env: Env, data: Any) -> Transition:
     if not isinstance(data, Transition | Mapping):
-        raise InputError(f"data should be arrays by name: {', '.join(_REQUIRED)}.")
+        raise InputError(f"data should be a .npz file or arrays by name: {', '.join(_REQUIRED)}.")
     named = data._asdict() if isinstance(data, Transition) else data
     given = {name: values for name, values in named.items() if values is not None}
-    for name in given.keys() - Transition._fields:
+    for name in sorted(given.keys() - Transition._fields):
         raise FieldError(f"data.{name}", f"unknown key. {suggest(name, Transition._fields)}")
     for name in _REQUIRED:
         if name not in given:
             raise FieldError(f"data.{name}", "is required.")
-    batch = np.shape(given["reward"])
+    given = {name: _numbers(name, values) for name, values in given.items()}
+    batch = given["reward"].shape
     if not batch or 0 in batch:
         raise FieldError("data.reward", "needs an entry for each of one or more samples.")
 
@@ -37,19 +71,33 @@ def read_data(env: Env, data: Transition | Mapping[str, Any]) -> Transition:
     return Transition(**columns)
 
 
+def _numbers(name: str, values: Any) -> Any:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise FieldError(f"data.{name}", "is ragged: its entries differ in length.") from None
+    if array.dtype.kind not in "biuf":
+        raise FieldError(f"data.{name}", "should be an array of numbers.")
+    return array
+
+
 def _column(name: str, values: Any, batch: tuple[int, ...], like: Any, space: Any) -> Any:
     key = f"data.{name}"
-    try:
-        values = np.asarray(values, np.float64)
-    except (TypeError, ValueError):
-        raise FieldError(key, "should be an array of numbers.") from None
-    if values.shape != (*batch, *like.shape):
-        raise FieldError(key, f"has the shape {values.shape}, not {(*batch, *like.shape)}.")
-    valid = np.isfinite(values)
-    if like.dtype == bool or (space is not None and not isinstance(space, Box)):
-        valid &= np.isin(values, np.arange(2 if space is None else space.n))
+    if values.shape != (shape := (*batch, *like.shape)):
+        raise FieldError(
+            key, f"has the shape {values.shape}, not {shape}, given that data.reward has {batch}."
+        )
+    with np.errstate(all="ignore"):
+        column = values.astype(like.dtype, copy=False)
+    if like.dtype.kind == "f":
+        valid, wanted = np.isfinite(column), "a finite number"
+    else:
+        valid, wanted = column == values, "true or false" if space is None else space
+    if isinstance(space, Discrete):
+        valid &= (column >= 0) & (column < space.n)
+    elif isinstance(space, Box) and like.dtype.kind != "f":
+        wanted = f"a whole number of type {like.dtype}"
     if not valid.all():
-        place = np.argwhere(~valid)[0].tolist()
-        wanted = space or ("true or false" if like.dtype == bool else "a finite number")
+        place = [int(x) for x in np.unravel_index(np.argmin(valid), shape)]
         raise FieldError(key, f"is {values[*place]:g} at {place}, and should be {wanted}.")
-    return values.reshape(-1, *like.shape).astype(like.dtype)
+    return column.reshape(-1, *like.shape)

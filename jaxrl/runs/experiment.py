@@ -68,7 +68,7 @@ class Experiment:
                 raise FieldError("sweep", "changes the spaces, so one set of data cannot fit it.")
             self.data = read_data(self.points[0].env, request.data)
             for point in self.points:
-                point.agent.check_data(self.data)
+                point.agent.check_data(point.env, self.data)
 
     @property
     def unit(self) -> str:

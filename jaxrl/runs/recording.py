@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import dataclasses
 import hashlib
 import inspect
 import io
@@ -17,6 +16,8 @@ import tomli_w
 
 from jaxrl.core import Fields, InputError
 from jaxrl.core.fields import REQUIRED, UNSET, declarations
+from jaxrl.core.recipe import Recipe
+from jaxrl.envs.wrapper import layers
 from jaxrl.runs import registry
 from jaxrl.runs.experiment import Experiment, Point
 from jaxrl.runs.request import Request
@@ -64,7 +65,7 @@ class Recording:
             section, _, name = key.partition(".")
             contents = (getattr(getattr(point, section), name, None) for point in experiment.points)
             for content in {id(x): x for x in contents if x is not None}.values():
-                self._file(key, content)
+                self._content(key, content)
 
     def config(self) -> str:
         """The whole experiment, with every default written out that its points have in common."""
@@ -75,8 +76,7 @@ class Recording:
         values = self._table(common)
         values |= {key: x for key, x in self.document["values"].items() if x is not None}
         values = {key: x for key, x in values.items() if key not in self.document["sweep"]}
-        if self._experiment.data is not None:
-            return "# The settings of `jaxrl.fit`, for the record.\n" + _toml(values, {})
+        values["data"] = self.document["data"]
         return _toml(values, {name: self.document[name] for name in ("sweep", "points")})
 
     def config_of(self, point: Point) -> str:
@@ -86,7 +86,7 @@ class Recording:
             for x, y in self.document["values"].items()
             if x.startswith(("evaluation.", "seed", "curve_points"))
         }
-        return _toml(self._table(self._fields(point)) | kept, {})
+        return _toml(self._table(self._fields(point)) | kept | {"data": self.document["data"]}, {})
 
     def _fields(self, point: Point) -> dict[str, Any]:
         unit = self._experiment.unit
@@ -107,7 +107,7 @@ class Recording:
         if key.endswith(".name"):
             return registry.name_of(value) if isinstance(value, type) else value
         if read and key in self._readers:
-            return self._file(key, self._readers[key].validate(value))
+            return self._content(key, self._readers[key].validate(value))
         try:
             return json.loads(json.dumps(value, default=lambda array: array.tolist()))
         except (AttributeError, TypeError):
@@ -115,12 +115,21 @@ class Recording:
                 f"{key}: {value!r} cannot be stored. Use numbers, text or lists."
             ) from None
 
-    def _file(self, key: str, content: Any) -> str:
-        if not hasattr(content, "as_file"):
-            raise InputError(
-                f"{key}: {type(content).__name__} needs `as_file` in order to be stored."
-            )
-        return self._keep(key.partition(".")[2], *content.as_file())
+    def _content(self, key: str, content: Any) -> str | None:
+        """What a field's reader gave, as a file or as text from which it gives the same again."""
+        if content is None:
+            return None
+        if hasattr(content, "as_file"):
+            return self._keep(key.partition(".")[2], *content.as_file())
+        with contextlib.suppress(InputError):
+            if self._readers[key].validate(str(content)) == content:
+                return str(content)
+        fix = (
+            "Define it as a class or function at the top of a module, with plain keywords."
+            if isinstance(content, Recipe)
+            else "It needs `as_file`."
+        )
+        raise InputError(f"{key}: {content} cannot be stored. {fix}")
 
     def _keep(self, name: str, suffix: str, data: bytes) -> str:
         path = f"{INPUTS}/{name}-{_digest(data)}{suffix}"
@@ -143,22 +152,22 @@ def replay(document: dict[str, Any], folder: Path) -> Experiment:
             raise InputError(f"{path} is missing or has changed since the run began. Restore it.")
         return path
 
-    request = Request(**located(document))
-    if document["data"]:
-        with np.load(folder / document["data"]) as arrays:
-            request = dataclasses.replace(request, data=dict(arrays))
-    return Experiment(request)
+    return Experiment(Request(**located(document)))
 
 
 def sources(experiment: Experiment) -> dict[str, str]:
-    """A digest of the code of each of the user's own classes. Comments and layout do not count."""
-    classes = {type(part) for point in experiment.points for part in (point.env, point.agent)}
+    """A digest of the user's own classes and functions. Comments and layout do not count."""
+    parts = [part for point in experiment.points for part in (point.env, point.agent)]
+    classes = {base for x in set(map(type, parts)) for cls in layers(x) for base in cls.__mro__}
+    named = {registry.name_of(cls): cls for cls in classes if issubclass(cls, Fields)}
+    for recipe in {x for part in parts for x in vars(part).values() if isinstance(x, Recipe)}:
+        named[str(Recipe(recipe.target))] = recipe.target
     digests = {}
-    for cls in {base for own in classes for base in own.__mro__}:
-        if issubclass(cls, Fields) and not cls.__module__.startswith("jaxrl."):
+    for name, code in named.items():
+        if code.__module__.partition(".")[0] not in ("jaxrl", "optax", "flax"):
             with contextlib.suppress(OSError, TypeError, SyntaxError):  # typed at a prompt
-                code = ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(cls))))
-                digests[registry.name_of(cls)] = _digest(code.encode())
+                text = ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(code))))
+                digests[name] = _digest(text.encode())
     return digests
 
 

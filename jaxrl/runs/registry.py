@@ -1,7 +1,6 @@
 """Finding environments, agents and presets by name."""
 
 import contextlib
-import pkgutil
 from importlib import resources
 from importlib.resources.abc import Traversable
 from typing import Any, Literal
@@ -9,6 +8,8 @@ from typing import Any, Literal
 from jaxrl import agents, envs
 from jaxrl.core import Agent, Env, FieldError, InputError
 from jaxrl.core.errors import suggest
+from jaxrl.core.recipe import resolve
+from jaxrl.envs.wrapper import layers, wrapped_class
 
 Section = Literal["env", "agent"]
 
@@ -22,30 +23,40 @@ def canonical(name: object) -> str:
 
 
 def find(section: Section, name: object) -> Any:
-    """The class with this built-in name, or at an import path such as `my_module:MyEnv`."""
-    key, known = f"{section}.name", BUILT_IN[section]
+    """The class with this built-in name, or at an import path such as `my_module:MyEnv`.
+
+    Wrappers follow an environment, innermost first: `catch+action-repeat+frame-stack`.
+    """
+    key, known, base = f"{section}.name", BUILT_IN[section], _BASES[section]
     if name is None:
         raise FieldError(key, f"is required. Choose from: {', '.join(known)}.")
-    if isinstance(name, type) and issubclass(name, _BASES[section]):
+    if isinstance(name, type) and issubclass(name, base):
         return name
-    if canonical(name) in known:
-        return known[canonical(name)]
-    if ":" not in str(name):
-        raise FieldError(key, f"{name!r} is unknown. {suggest(name, known)}")
+    first, *wrappers = str(name).split("+") if section == "env" else [str(name)]
     try:
-        return imported(str(name), _BASES[section])
+        found = _named(first.strip(), known, base)
+        for wrapper in wrappers:
+            found = wrapped_class(_named(wrapper.strip(), envs.WRAPPERS, envs.Wrapper), found)
     except InputError as error:
         raise FieldError(key, str(error)) from None
+    return found
+
+
+def _named(name: str, known: dict[str, Any], base: type) -> Any:
+    if canonical(name) in known:
+        return known[canonical(name)]
+    if base is Env and canonical(name) in envs.WRAPPERS:
+        raise InputError(f"{name!r} is a wrapper. It follows an environment: 'cartpole+{name}'.")
+    if ":" not in name:
+        raise InputError(f"{name!r} is unknown. {suggest(name, known)}")
+    return imported(name, base)
 
 
 def imported(path: str, base: type) -> Any:
     """The subclass of `base` at an import path."""
-    try:
-        found = pkgutil.resolve_name(path)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"{path!r} cannot be imported: {error}") from None
+    found = resolve(path)
     if not (isinstance(found, type) and issubclass(found, base)):
-        raise InputError(f"{path!r} is not a subclass of jaxrl.{base.__name__}.")
+        raise InputError(f"{path!r} is not a subclass of jaxrl's {base.__name__}.")
     if missing := sorted(getattr(found, "__abstractmethods__", ())):
         raise InputError(f"{path!r} needs to define {', '.join(missing)}.")
     return found
@@ -53,8 +64,8 @@ def imported(path: str, base: type) -> Any:
 
 def name_of(cls: type) -> str:
     """The name that `find` knows a class by."""
-    names = (name for known in BUILT_IN.values() for name in known if known[name] is cls)
-    return next(names, f"{cls.__module__}:{cls.__qualname__}")
+    names = {y: x for known in (*BUILT_IN.values(), envs.WRAPPERS) for x, y in known.items()}
+    return "+".join(names.get(x, f"{x.__module__}:{x.__qualname__}") for x in layers(cls))
 
 
 def presets() -> dict[str, Traversable]:

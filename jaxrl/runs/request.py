@@ -7,9 +7,10 @@ import random
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from jaxrl.core import FieldError, Fields, Transition
+from jaxrl.core import FieldError, Fields
 from jaxrl.core.errors import suggest
 from jaxrl.runs import registry
+from jaxrl.runs.data import Data
 
 LAWS = ("uniform", "log_uniform")
 DEFAULT_SAMPLES = 32
@@ -23,7 +24,7 @@ class Request:
     values: dict[str, Any]
     sweep: dict[str, Any] = dataclasses.field(default_factory=dict)  # a list, or {law: [low, high]}
     points: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)  # changes, by name
-    data: Transition | Mapping[str, Any] | None = None  # to learn from, in place of playing
+    data: Data | None = None  # to learn from, in place of playing
     # The defaults of each class when a run began, which a later release may have changed.
     defaults: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
 

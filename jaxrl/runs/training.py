@@ -11,11 +11,12 @@ from typing import Any
 import jax
 
 from jaxrl import engine
-from jaxrl.core import Agent, Env, FiniteModel, InputError, Transition
+from jaxrl.core import Agent, Env, FiniteModel, InputError
 from jaxrl.core.errors import RunError
 from jaxrl.runs import cluster
 from jaxrl.runs.batches import Batch, batches
 from jaxrl.runs.config import read_config
+from jaxrl.runs.data import Data
 from jaxrl.runs.directory import Directory, versions
 from jaxrl.runs.estimate import Estimate
 from jaxrl.runs.experiment import Experiment
@@ -79,7 +80,7 @@ def train(
 def fit(
     env: Env,
     agent: Agent,
-    data: Transition | Mapping[str, Any],
+    data: Data,
     *,
     sweep: Mapping[str, Any] | None = None,
     points: Mapping[str, Mapping[str, Any]] | None = None,
@@ -91,12 +92,14 @@ def fit(
     """Like `train`, but learns from fixed data. `env` gives the spaces and the grading.
 
     Args:
-      data: arrays with an entry for each sample: `observation`, `action`, `reward`,
-        `next_observation` and `terminated`.
+      data: a .npz file or a dict, such as `collect` gives, of arrays with an entry for each sample:
+        `observation`, `action`, `reward`, `next_observation` and `terminated`.
       **settings: as for `train`, with `iterations` (1000) in place of `steps`, and one seed.
     """
     if not (isinstance(env, Env) and isinstance(agent, Agent)) or data is None:
-        raise InputError("fit takes an environment, an agent and data, as in fit(env, TD(), data).")
+        raise InputError(
+            "fit takes an environment, an agent and data, as in fit(env, NFQ(), data)."
+        )
     return Launch(_experiment(env, agent, settings, sweep, points, data), out).start(progress, ray)
 
 

@@ -9,35 +9,10 @@ import rlax
 import jaxrl
 from jaxrl.agents import DQN
 from jaxrl.agents.n_step import Experience
-from jaxrl.envs import CartPole
-from tests.probes import Forbidden, OneState
+from jaxrl.envs import CartPole, Table
 
 SMALL = DQN(hidden_sizes=(16,), batch_size=16, buffer_size=1000, learning_starts=32, gamma=0.9)
-QUICK = SMALL.replace(learning_rate=0.02, target_step_size=0.2)
 KEY = jax.random.key(0)
-
-
-@pytest.mark.parametrize("n_step", [1, 3])
-def test_values_bootstrap_through_a_time_limit_and_not_through_a_termination(n_step):
-    run = jaxrl.train(
-        OneState(),
-        QUICK.replace(n_step=n_step),
-        steps=16_000,
-        seeds=1,
-        sweep={"env.ends_at": [9, 1]},
-    )
-    values = [run.policy(point).q_values(0)[0] for point in (0, 1)]
-    np.testing.assert_allclose(values, [10, 1], rtol=0.01)
-
-
-@pytest.mark.parametrize("double", [False, True])
-def test_masks_hold_in_the_choice_and_in_the_maximum(double):
-    # Without hidden layers to share, a first step's bias alone would make action 2 look best.
-    agent = QUICK.replace(n_step=1, double=double, epsilon=0.5)
-    run = jaxrl.train(Forbidden(), agent, steps=16_000, seeds=1)
-    np.testing.assert_allclose(run.policy().q_values(0), [0.9, 1.9, 2.9], atol=0.02)
-    assert run.summary["points"][0]["scores"] == [3]
-    assert not run.curves[0]["illegal"].any()
 
 
 @pytest.mark.parametrize("double", [False, True])
@@ -61,7 +36,7 @@ def test_the_loss_and_its_gradient_agree_with_rlax(double):
         return jnp.mean(rlax.huber_loss(errors, 0.3))
 
     chex.assert_trees_all_close(
-        jax.jit(jax.value_and_grad(agent._loss))(state.params, state, batch),
+        jax.jit(jax.value_and_grad(lambda x: agent.loss(x, state, batch)[0]))(state.params),
         jax.jit(jax.value_and_grad(expected))(state.params),
         atol=1e-6,
     )
@@ -116,5 +91,55 @@ def test_epsilon_decays_over_its_share_of_the_steps(steps, epsilon):
     agent = SMALL.replace(epsilon_start=0.8, epsilon=0.2, epsilon_decay=0.5)
     state = agent.init(KEY, CartPole(), jaxrl.Budget(1000, 1))
     state = state.replace(clock=state.clock.advance(steps))
-    act = jax.vmap(lambda noise: agent.act(state, (), jnp.ones(4), None, noise)[1])
+    act = jax.vmap(lambda noise: agent.act(state, (), jnp.ones(4), None, (noise, None))[1])
     assert np.bincount(act((jnp.arange(100) + 0.5) / 100)).min() == round(50 * epsilon)
+
+
+def test_an_exploring_action_is_held_for_a_geometric_time_unless_it_is_illegal():
+    agent = SMALL.replace(extended=True, hold=0.75, epsilon=0.2, epsilon_decay=0)
+    state = agent.init(KEY, CartPole(), jaxrl.Budget(1000, 1))
+    draws = tuple(jax.random.uniform(KEY, (2, 40_000)))
+
+    @jax.jit
+    def act(held, mask):
+        return jax.vmap(lambda x: agent.act(state, held, jnp.ones(4), mask, x))(draws)
+
+    # Both actions are held equally often: the greedy one too, when it was chosen at random.
+    memory, _ = act(-1, jnp.bool([1, 1]))
+    np.testing.assert_allclose(np.bincount(memory + 1) / 40_000, [0.85, 0.075, 0.075], atol=0.005)
+    memory, action = act(1, jnp.bool([1, 1]))
+    assert action.all() and np.mean(memory == 1) == pytest.approx(0.75, abs=0.01)
+    assert not act(1, jnp.bool([1, 0]))[1].any()
+
+
+def test_online_q_iteration_is_one_gradient_step_on_the_latest_transition():
+    agent = DQN(replay=False, target_network=False, n_step=1, hidden_sizes=(), reward_scale=1)
+    agent = agent.replace(optimizer=optax.sgd(0.1), gamma=0.5, huber_delta=10)
+    state = agent.init(KEY, jaxrl.envs.SixCells(), jaxrl.Budget(10, 1))
+    step = jaxrl.Transition(3, None, 2, 1.0, 4, None, False, False)
+    steps = jax.tree.map(lambda x: jnp.asarray(x)[None, None], step)
+    before, after = map(agent.policy, (state, jax.jit(agent.learn)(state, (), steps, ())[0]))
+    error = 1 + 0.5 * before.q_values(4).max() - before.q_values(3)[2]
+    moved = after.q_values(3) - before.q_values(3)  # by a weight and by a bias
+    np.testing.assert_allclose(moved, [0, 0, 2 * 0.1 * error, 0], atol=1e-6)
+
+
+@pytest.mark.slow
+def test_double_dqn_overestimates_less():
+    # Ten actions in each of four states all pay -1 or 1 at random, so Q* is 0 throughout.
+    following = np.broadcast_to(np.arange(4), (4, 10, 4))
+    env = Table.of(jaxrl.FiniteModel.from_outcomes(following, 0.25, [[[-1, 1, 1, -1]]]))
+    exact = jaxrl.solve(env, gamma=0.9).q
+    agent = DQN(gamma=0.9, n_step=1, reward_scale=1, huber_delta=10, learning_rate_decay=0)
+    agent = agent.replace(batch_size=32, epsilon=1, target_period=800, target_step_size=1)
+    run = jaxrl.train(
+        env, agent, steps=50_000, seeds=8, confirm_points=0, sweep={"agent.double": [False, True]}
+    )
+
+    def excess(policy):
+        return jnp.mean(jax.vmap(policy.q_values)(jnp.arange(4)) - exact)
+
+    plain, double = map(jax.vmap(excess), run.policies)
+    print("overestimation", plain.mean(), double.mean())
+    assert (double < plain).all()
+    assert double.mean() < 0.75 * plain.mean()

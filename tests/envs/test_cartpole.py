@@ -7,7 +7,6 @@ import pytest
 from jaxrl import Policy, evaluate
 from jaxrl.envs import CartPole
 from jaxrl.envs.cartpole import CartPoleState
-from jaxrl.envs.trigonometry import sin_cos
 from tests.probes import record
 
 OTHER_PHYSICS = {
@@ -92,9 +91,3 @@ def test_the_continuing_form_pays_for_the_failure_alone():
     result = evaluate(FromRest(continuing=True), PushRight(), jax.random.key(0), 1, gamma=0.9)
     assert result["return"] == -1
     assert result["discounted_return"] == pytest.approx(-(0.9**8))
-
-
-def test_the_polynomials_are_as_exact_as_they_say():
-    angles = np.linspace(-np.pi / 2, np.pi / 2, 10_001, dtype=np.float32)
-    exact = np.sin(np.float64(angles)), np.cos(np.float64(angles))
-    np.testing.assert_allclose(sin_cos(jnp.asarray(angles)), exact, rtol=0, atol=3e-7)

@@ -1,0 +1,55 @@
+"""Sampling the slots of a replay in proportion to their priorities (Schaul et al., 2016)."""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrl.core import noise, short
+from jaxrl.core.indexing import row, with_row
+
+FAN_OUT = 8  # a node's children are one vector, and the tree is a third as deep as a binary one
+
+
+class Priorities(NamedTuple):
+    """A sum tree. A node is always added up anew from its children, so rounding cannot build up."""
+
+    levels: tuple[Array, ...]  # each [nodes * FAN_OUT], from the slots up to the root's children
+    highest: Array  # that any slot has had
+
+    @classmethod
+    def empty(cls, slots: int) -> "Priorities":
+        sizes = (math.ceil(slots / FAN_OUT ** (x + 1)) * FAN_OUT for x in range(depth(slots)))
+        return cls(tuple(jnp.zeros(size, jnp.float32) for size in sizes), jnp.float32(1))
+
+    def of(self, slots: Array) -> Array:
+        return row(self.levels[0], slots)
+
+    def set(self, slots: Array, priorities: Array) -> "Priorities":
+        levels = [with_row(self.levels[0], slots, jnp.float32(priorities))]
+        for level in self.levels[1:]:
+            slots //= FAN_OUT
+            sums = jax.vmap(short.total)(_children(levels[-1], slots))
+            levels.append(with_row(level, slots, sums))
+        return Priorities(tuple(levels), jnp.maximum(self.highest, jnp.float32(priorities.max())))
+
+    def sample(self, uniforms: Array) -> Array:
+        """`n` slots, none of priority 0, for `[depth, n]` draws.
+
+        With a draw for each level, float32 is fine enough for any number of slots.
+        """
+        nodes = jnp.zeros(uniforms.shape[1], jnp.int32)
+        for level, uniform in zip(reversed(self.levels), uniforms, strict=True):
+            child = jax.vmap(noise.sample)(_children(level, nodes), uniform)
+            nodes = jnp.minimum(nodes * FAN_OUT + child, len(level) - 1)
+        return nodes
+
+
+def depth(slots: int) -> int:
+    return next(levels for levels in range(1, 32) if FAN_OUT**levels >= slots)
+
+
+def _children(level: Array, nodes: Array) -> Array:
+    return level.reshape(-1, FAN_OUT).at[nodes].get(mode="clip")

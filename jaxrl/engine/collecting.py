@@ -1,0 +1,118 @@
+"""Recording what a given policy does, as data for `fit`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from jaxrl.agents import Random
+from jaxrl.core import (
+    Budget,
+    Discrete,
+    Env,
+    FieldError,
+    Fields,
+    InputError,
+    Metrics,
+    Transition,
+    field,
+)
+from jaxrl.core.noise import Key, Uniform
+from jaxrl.engine.plan import MAX_ROLLOUT_STEPS
+from jaxrl.engine.pure import train_member
+from jaxrl.engine.streams import member_key
+
+Actor = Callable[[Array, Array | None, Array], Array]
+
+
+class _Collection(Fields):
+    steps: int = field(ge=1, le=MAX_ROLLOUT_STEPS)
+    num_envs: int = field(ge=1, le=MAX_ROLLOUT_STEPS)
+    epsilon: float = field(ge=0, le=1)
+    seed: int = field(ge=0, le=2**32 - 1)
+
+
+class _Recorder(Random):
+    """Its state is the random policy and its one rollout."""
+
+    actor: Any = None
+    epsilon: float = 0.0
+    rollout_length: int = 1
+
+    def act_noise(self, env: Env) -> Any:
+        return super().act_noise(env), Uniform(), Key()
+
+    def init(self, key: Array, env: Env, budget: Budget) -> Any:
+        blank = Transition.blank(env, (self.rollout_length, budget.num_envs))
+        return super().init(key, env, budget), blank
+
+    def act(self, state: Any, memory: Any, observation: Array, mask: Any, noise: Any) -> Any:
+        action = state[0].choose(mask, noise[0])
+        if self.actor is not None:
+            own = jnp.asarray(self.actor(observation, mask, noise[2]), action.dtype)
+            action = jnp.where(noise[1] < self.epsilon, action, own)
+        return memory, action
+
+    def learn(
+        self, state: Any, memory: Any, transitions: Transition, noise: Any
+    ) -> tuple[Any, Any, Metrics]:
+        return (state[0], transitions), memory, {}
+
+    def policy(self, state: Any) -> Any:
+        return state[0]
+
+
+def collect(
+    env: Env,
+    policy: Actor | None = None,
+    *,
+    steps: int,
+    epsilon: float = 0.0,
+    num_envs: int = 1,
+    seed: int = 0,
+) -> dict[str, NDArray[Any]]:
+    """Plays `steps` steps and returns them as arrays by name, ready for `fit` or `numpy.savez`.
+
+    Args:
+      policy: a trained one, or any JAX function of an observation, its mask and a key. By default
+        every action is random.
+      epsilon: the chance of a random action in place of the policy's.
+      num_envs: the instances that share the steps. Their steps follow one another, each in order.
+    """
+    _Collection(steps=steps, num_envs=num_envs, epsilon=epsilon, seed=seed)
+    if not isinstance(env, Env) or not (policy is None or callable(policy)):
+        raise InputError("collect takes an environment and a policy(observation, mask, key).")
+    if policy is not None:
+        _check(env, policy)
+    length = -(-steps // num_envs)
+    recorder = _Recorder(actor=policy, epsilon=epsilon, rollout_length=length)
+
+    @jax.jit
+    def play(key: Array) -> Transition:
+        member, _ = train_member(env, recorder, key, steps=steps, num_envs=num_envs)
+        return member.agent_state[1]
+
+    played = jax.device_get(play(member_key(seed, 0)))
+    data = {
+        name: x.swapaxes(0, 1).reshape(length * num_envs, *x.shape[2:])[:steps]
+        for name, x in played._asdict().items()
+        if x is not None
+    }
+    if isinstance(space := env.action_space, Discrete):
+        wrong = np.flatnonzero((data["action"] < 0) | (data["action"] >= space.n))
+        for action in data["action"][wrong]:
+            raise FieldError("policy", f"took the action {action}, which is not in {space}.")
+    return data
+
+
+def _check(env: Env, policy: Actor) -> None:
+    def act() -> Any:
+        step = Transition.blank(env)
+        return jnp.asarray(policy(step.observation, step.mask, jax.random.key(0)))
+
+    if (shape := jax.eval_shape(act).shape) != env.action_space.shape:
+        raise FieldError("policy", f"gives the shape {shape}, not {env.action_space.shape}.")
