@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-slow lint docs benchmarks
+.PHONY: run test test-slow lint docs benchmarks results
 
 run: $(VENV)/installed
 	$(BIN)/jaxrl train cartpole-dqn
@@ -24,6 +24,9 @@ docs: $(VENV)/installed
 
 benchmarks: $(VENV)/installed
 	$(BIN)/python -m benchmarks
+
+results: $(VENV)/installed
+	$(BIN)/python -m benchmarks.presets
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,7 +1,8 @@
-"""The results as a Markdown table, which reads well on a terminal too."""
+"""The results as a Markdown table."""
 
 from typing import Any
 
+from benchmarks.pages import markdown
 from jaxrl.report import numbers
 
 HEADINGS = ("case", "side", "median", "range", "jaxrl's lead", "compile")
@@ -30,6 +31,4 @@ def table(results: dict[str, Any]) -> str:
                     f"{compiling:.1f} s" if compiling else "",
                 )
             )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, tuple("-" * width for width in widths))
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+    return markdown(rows)

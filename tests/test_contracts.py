@@ -88,7 +88,14 @@ SWITCHES = {
     "order": {"features": "fourier"},
 }
 # Environments that only give other defaults to one of the rest.
-VARIANTS = ["bernoulli-bandit", "cliff-walking", "four-rooms", "frozenlake", "frozenlake-8x8", "six-cells"]
+VARIANTS = [
+    "bernoulli-bandit",
+    "cliff-walking",
+    "four-rooms",
+    "frozenlake",
+    "frozenlake-8x8",
+    "six-cells",
+]
 STEPS, NUM_ENVS = 256, 4
 KEY = jax.random.key(0)
 

@@ -18,6 +18,27 @@ def test_cartpole_dqn():
     assert result["solved"]["count"] >= 120
 
 
+@pytest.mark.parametrize(
+    ("preset", "steps", "measure", "least"),
+    [
+        ("mountain-car-dqn", 200_000, lambda scores: np.sum(scores >= -110), 29),
+        ("acrobot-dqn", 200_000, np.mean, -85),
+        ("cartpole-pqn", 500_000, lambda scores: np.sum(scores >= 475), 29),
+        ("cartpole-nfq", 110_000, np.median, 475),
+        ("cartpole-continuing-dqn", 100_000, np.median, 475),
+        ("mountain-car-linear-q", 200_000, np.mean, -120),
+        ("mountain-car-linear", 200_000, np.mean, -120),
+        ("catch-dqn", 20_000, np.mean, 0.9),
+        ("pendulum-ddpg", 100_000, np.mean, -200),
+        ("pendulum-naf", 100_000, np.mean, -250),
+    ],
+)
+def test_approximation(preset, steps, measure, least):
+    result = point(preset, seeds=32)
+    assert result["steps"] <= steps
+    assert measure(np.array(result["scores"])) >= least
+
+
 def test_frozenlake_q_learning():
     result = point("frozenlake-q-learning", seeds=1024)
     assert result["steps"] <= 200_000
@@ -36,6 +57,9 @@ def test_frozenlake_dqn():
         ("cliff-walking-q-learning", "optimality_gap", 1e-9),
         ("cliff-walking-sarsa", "optimality_gap", 4.01),
         ("four-rooms-sarsa-lambda", "optimality_gap", 0.02),
+        ("cliff-walking-expected-sarsa", "optimality_gap", 4.01),
+        ("four-rooms-q-lambda", "optimality_gap", 0.02),
+        ("frozenlake-double-q-learning", "optimality_gap", 0.01),
         ("random-walk-td", "value_error", 0.03),
     ],
 )

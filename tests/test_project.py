@@ -1,12 +1,16 @@
 """The manual and the packaging stay in step with the code."""
 
+import json
 import re
 import tomllib
 from pathlib import Path
 
 import pytest
 
+from benchmarks import presets
 from jaxrl.report import reference
+from jaxrl.runs import registry
+from jaxrl.runs.config import read_config
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -18,6 +22,17 @@ def examples(page):
 
 def test_the_page_of_fields_is_current():
     assert (ROOT / "docs/fields.md").read_text() == reference.markdown() + "\n", "run `make docs`"
+
+
+def test_the_page_of_results_has_every_preset_as_it_was_recorded():
+    results = json.loads(presets.RESULTS.read_text())
+    assert set(results) == set(registry.presets())
+    assert presets.PAGE.read_text() == presets.page(results), "run `make results`"
+
+
+def test_every_agent_has_a_preset():
+    used = {type(read_config(name).points[0].agent) for name in registry.presets()}
+    assert used == set(registry.BUILT_IN["agent"].values())
 
 
 def test_links_lead_to_files():

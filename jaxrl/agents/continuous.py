@@ -15,6 +15,8 @@ from jaxrl.agents.off_policy import OffPolicy, OffPolicyState
 from jaxrl.core import Box, Env, InputError, Policy, field
 from jaxrl.core.noise import Normal, Uniform
 
+PULL = 0.05  # on an aim beyond the bounds; from 0.01 to 1 all work on the pendulum
+
 
 class ContinuousNetwork(nn.Module):
     """Subclasses work with *unit* actions, which are flat and lie in [-1, 1]."""
@@ -27,6 +29,10 @@ class ContinuousNetwork(nn.Module):
         return self.q_value(observation, self.best(observation))
 
     def best(self, observation: Array) -> Array:
+        return jnp.clip(self.aim(observation), -1, 1)
+
+    def aim(self, observation: Array) -> Array:
+        """The best action, or a place beyond the bound that it lies on."""
         raise NotImplementedError
 
     def q_value(self, observation: Array, unit: Array) -> Array:
@@ -69,6 +75,7 @@ class ContinuousPolicy(Policy):
 class Continuous(OffPolicy):
     """Acts at random until learning starts. Its memory is its latest noise."""
 
+    n_step: int = 1
     noise_std: float = field(0.2, ge=0, help="Of exploring, as a share of half an action's range.")
     noise_correlation: float = field(
         0.0, ge=0, lt=1, help="From step to step. Above 0 the noise is Ornstein-Uhlenbeck's."
@@ -83,6 +90,13 @@ class Continuous(OffPolicy):
     def error(self, online: Any, target: Any, item: Experience) -> Array:
         value = rules.td_target(item.reward, item.discount, target(item.next_observation))
         return value - online.q_value(item.observation, online.to_unit(item.action))
+
+    def other_loss(self, online: Any, item: Experience) -> Array:
+        """Draws the aim back to the bounds, beyond which no other gradient reaches it.
+
+        With the usual tanh in place of this, some seeds stay stuck at one end for good.
+        """
+        return PULL * jnp.sum(nn.relu(jnp.abs(online.aim(item.observation)) - 1) ** 2)
 
     def policy(self, state: Any) -> ContinuousPolicy:
         return ContinuousPolicy(state.network, state.params, jnp.float32(self.reward_scale))

@@ -3,7 +3,6 @@
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 from flax import linen as nn
 from jax import Array
 
@@ -17,8 +16,8 @@ class ActorCritic(ContinuousNetwork):
     def setup(self) -> None:
         self.actor, self.critic = Head(self.torso, self.size), Head(self.torso, 1)
 
-    def best(self, observation: Array) -> Array:
-        return jnp.tanh(self.actor(observation))
+    def aim(self, observation: Array) -> Array:
+        return self.actor(observation)
 
     def q_value(self, observation: Array, unit: Array) -> Array:
         return self.critic(observation, unit)[0]
@@ -34,4 +33,5 @@ class DDPG(Continuous):
     def other_loss(self, online: Any, item: Experience) -> Array:
         """The actor climbs the critic, which must not bend to help it."""
         critic = online.clone().bind(jax.lax.stop_gradient(online.variables))
-        return -critic.q_value(item.observation, online.best(item.observation))
+        value = critic.q_value(item.observation, online.best(item.observation))
+        return super().other_loss(online, item) - value

@@ -80,7 +80,7 @@ class LinearSARSA(Stepwise):
         0.2, gt=0, help="Step size. For built-in features 1 is a full step."
     )
     learning_rate_decay: float = field(
-        0.0, ge=0, le=1, help="Share of the learning rate that is lost, linearly, by the end."
+        0.95, ge=0, le=1, help="Share of the learning rate that is lost, linearly, by the end."
     )
     lambda_: float = field(0.8, ge=0, le=1, help="Share of a trace that is kept, besides gamma.")
     trace: Literal["replacing", "accumulating"] | None = field(
@@ -179,7 +179,7 @@ class LinearSARSA(Stepwise):
 class LinearQ(LinearSARSA):
     """Watkins's Q(lambda) for Q(s, a) = weights . features(s, a), by the semi-gradient rule.
 
-    With one-hot features and lambda_=0 it is tabular Q-learning.
+    With one-hot features, lambda_=0 and learning_rate_decay=0 it is tabular Q-learning.
     """
 
     on_policy = False

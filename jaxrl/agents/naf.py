@@ -21,14 +21,14 @@ class Quadratic(ContinuousNetwork):
     def __call__(self, observation: Array) -> Array:
         return self.head(observation)[0]
 
-    def best(self, observation: Array) -> Array:
-        return jnp.tanh(self.head(observation)[1 : 1 + self.size])
+    def aim(self, observation: Array) -> Array:
+        return self.head(observation)[1 : 1 + self.size]
 
     def q_value(self, observation: Array, unit: Array) -> Array:
-        value, best, entries = jnp.split(self.head(observation), [1, 1 + self.size])
+        value, aim, entries = jnp.split(self.head(observation), [1, 1 + self.size])
         rows, columns = np.tril_indices(self.size)
         entries = jnp.where(rows == columns, nn.softplus(entries), entries)
-        products = entries * (unit - jnp.tanh(best))[rows]
+        products = entries * (unit - jnp.clip(aim, -1, 1))[rows]
         stretched = products @ np.eye(self.size, dtype=np.float32)[columns]
         return value[0] - jnp.sum(stretched**2) / 2
 

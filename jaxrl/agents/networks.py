@@ -42,6 +42,27 @@ def default_convolutions(space: Space) -> Convolutions:
     return LARGE_IMAGE if side >= 36 else SMALL_IMAGE if side >= 3 else ()
 
 
+def convolve(images: Array, kernel: Array, strides: Any, *rest: Any, **options: Any) -> Array:
+    """A convolution without padding.
+
+    On a CPU it is one product with the image's patches, whose gradient is ten times as fast there.
+    """
+
+    def by_patches() -> Array:
+        (height, width), (down, across) = kernel.shape[:2], strides
+        rows, columns = images.shape[1] - height + 1, images.shape[2] - width + 1
+        patches = [
+            images[:, y : y + rows : down, x : x + columns : across]
+            for y, x in np.ndindex(height, width)
+        ]
+        return jnp.dot(jnp.concatenate(patches, axis=-1), kernel.reshape(-1, kernel.shape[-1]))
+
+    def natively() -> Array:
+        return jax.lax.conv_general_dilated(images, kernel, strides, *rest, **options)
+
+    return jax.lax.platform_dependent(cpu=by_patches, default=natively)
+
+
 @dataclasses.dataclass(frozen=True)
 class Torso:
     """The hidden layers. Each call adds a set of them to the module that makes it."""
@@ -54,7 +75,9 @@ class Torso:
     def __call__(self, observation: Array, action: Array | None = None) -> Array:
         features = encode(self.space, observation)
         for channels, size, stride in self.convolutions:
-            convolution = nn.Conv(channels, (size, size), stride, padding="VALID")
+            convolution = nn.Conv(
+                channels, (size, size), stride, padding="VALID", conv_general_dilated=convolve
+            )
             features = self._activate(convolution(features))
         features = features.ravel() if action is None else jnp.append(features, action)
         for size in self.hidden_sizes:
@@ -73,7 +96,8 @@ class Head(nn.Module):
 
     @nn.compact
     def __call__(self, observation: Array, action: Array | None = None) -> Array:
-        return nn.Dense(self.outputs)(self.torso(observation, action))
+        features = self.torso(observation, action)
+        return nn.Dense(self.outputs)(features)
 
 
 class QNetwork(nn.Module):
@@ -85,7 +109,8 @@ class QNetwork(nn.Module):
 
     @nn.compact
     def __call__(self, observation: Array) -> Array:
-        outputs = nn.Dense(self.actions + self.dueling)(self.torso(observation))
+        features = self.torso(observation)
+        outputs = nn.Dense(self.actions + self.dueling)(features)
         if not self.dueling:
             return outputs
         value, advantages = outputs[0], outputs[1:]

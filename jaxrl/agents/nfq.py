@@ -39,12 +39,13 @@ class NFQ(DeepQ):
     `jaxrl.train` they grow: it plays a rollout, adds that to all earlier ones, and fits again.
     """
 
-    updates: int = field(50, ge=1, le=2**16, help="Gradient updates in a regression.")
+    layer_norm: bool = True
+    updates: int = field(20, ge=1, le=2**16, help="Gradient updates in a regression.")
     batch_size: int = field(
         128, ge=1, le=2**20, help="Transitions in an update. Fixed data that fit are used whole."
     )
     rollout_length: int = field(64, ge=1, le=2**16, help="Steps of each instance in a new batch.")
-    fits: int = field(2, ge=1, le=2**12, help="Regressions after each new batch.")
+    fits: int = field(8, ge=1, le=2**12, help="Regressions after each new batch.")
     buffer_size: int = field(
         1_000_000, ge=1, le=2**30, help="Most transitions kept. Beyond that the oldest go."
     )

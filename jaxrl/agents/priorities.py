@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl.core import noise, short
+from jaxrl.core import noise
 from jaxrl.core.indexing import row, with_row
 
-FAN_OUT = 8  # a node's children are one vector, and the tree is a third as deep as a binary one
+FAN_OUT = 16  # a node's children fill one line of the cache
 
 
 class Priorities(NamedTuple):
@@ -31,7 +31,7 @@ class Priorities(NamedTuple):
         levels = [with_row(self.levels[0], slots, jnp.float32(priorities))]
         for level in self.levels[1:]:
             slots //= FAN_OUT
-            sums = jax.vmap(short.total)(_children(levels[-1], slots))
+            sums = jnp.sum(_children(levels[-1], slots), axis=1)
             levels.append(with_row(level, slots, sums))
         return Priorities(tuple(levels), jnp.maximum(self.highest, jnp.float32(priorities.max())))
 

@@ -23,7 +23,7 @@ KEY = jax.random.key(0)
     ],
 )
 def test_one_hot_features_equal_the_table_step_for_step(linear, table, num_envs):
-    env = Table.of(random_model(3), time_limit=6)
+    env, linear = Table.of(random_model(3), time_limit=6), linear.replace(learning_rate_decay=0)
 
     @jax.jit
     def history(agent):

@@ -10,7 +10,7 @@ from flax import linen as nn
 import jaxrl
 from jaxrl import Box
 from jaxrl.agents import DDPG, DQN
-from jaxrl.agents.networks import encode
+from jaxrl.agents.networks import convolve, encode
 from jaxrl.envs import CartPole, Catch, FrameStack
 
 KEY, BUDGET = jax.random.key(0), jaxrl.Budget(1000, 4)
@@ -59,6 +59,14 @@ def test_images_pass_through_convolutions_and_are_stored_as_bytes():
     assert state.params["params"]["Conv_0"]["kernel"].shape == (3, 3, 4, 16)
     assert {width: x.shape[1] for width, x in state.replay.rows.items()} == {1: 2 * 200, 4: 3}
     assert "Conv_0" not in shapes(DQN(convolutions=()), Catch()).params["params"]
+
+
+def test_convolving_by_patches_equals_flax():
+    image = jax.random.normal(KEY, (9, 7, 2))
+    theirs = nn.Conv(5, (3, 3), 2, padding="VALID")
+    expected, params = jax.jit(theirs.init_with_output)(KEY, image)
+    ours = jax.jit(theirs.clone(conv_general_dilated=convolve).apply)(params, image)
+    np.testing.assert_allclose(ours, expected, atol=1e-5)
 
 
 def test_a_switch_that_is_off_keeps_no_state():

@@ -39,7 +39,7 @@ def test_the_work_of_sampling_grows_with_the_logarithm():
             x.aval.size for e in traced.eqns if e.primitive.name != "reshape" for x in e.outvars
         )
 
-    assert operations(8**8) <= 2.1 * operations(8**4)
+    assert operations(2**24) <= 2.1 * operations(2**12)
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,138 @@
+"""Trains the presets on seeds that none was tuned on, and rewrites docs/results.md."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from benchmarks.measure import hardware
+from benchmarks.pages import DOCS, filled, markdown
+from jaxrl.report import numbers
+from jaxrl.runs import registry
+
+RESULTS, PAGE = Path(__file__).with_suffix(".json"), DOCS / "results.md"
+SEED, SEEDS = 2027, 32
+OTHER_SEEDS = {
+    "bandit-epsilon-greedy": 2000,
+    "bernoulli-bandit-thompson": 500,
+    "cartpole-dqn": 128,
+    "frozenlake-q-learning": 1024,
+}
+ABLATION = "mountain-car-dqn-ablation"
+# The mean return of DQN in Stable-Baselines3's zoo, with its steps, and in CleanRL's benchmark.
+PUBLISHED = {
+    "cartpole-dqn": ("500 (50,000 steps)", "488.69"),
+    "mountain-car-dqn": ("-100.85 (120,000 steps)", "-194.95"),
+    "acrobot-dqn": ("-76.64 (100,000 steps)", "-91.54"),
+}
+
+
+def run(preset: str) -> dict[str, Any]:
+    """The command as a user types it, with a cold compilation cache."""
+    seeds = OTHER_SEEDS.get(preset, SEEDS)
+    arguments = ["train", preset, "--seeds", str(seeds), "--set", f"seed={SEED}"]
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.perf_counter()
+        printed = subprocess.check_output(
+            [sys.executable, "-m", "jaxrl.cli", *arguments, "--json", "--out", f"{folder}/run"],
+            env=os.environ | {"JAX_COMPILATION_CACHE_DIR": f"{folder}/cache"},
+        )
+        seconds = time.perf_counter() - started
+    summary, machine = json.loads(printed), hardware()
+    return {
+        "command": " ".join(["jaxrl", *arguments]),
+        "machine": f"{machine['cores']} cores of an {machine['processor']}, JAX {version('jax')}",
+        "seconds": round(seconds),
+        "rank_by": summary["rank_by"],
+        "points": list(map(_kept, summary["points"])),
+    }
+
+
+def page(results: dict[str, Any]) -> str:
+    single = {name: x for name, x in sorted(results.items()) if name != ABLATION}
+    presets = [
+        ("preset", "seeds", "steps", "score", *_HEADINGS, "gap", "random", "time"),
+        *(_row(name, result) for name, result in single.items()),
+    ]
+    published = [
+        ("preset", "here", "Stable-Baselines3 zoo", "CleanRL"),
+        *((f"`{x}`", _with_steps(single[x]["points"][0]), *y) for x, y in PUBLISHED.items()),
+    ]
+    ablation = [
+        ("point", *_HEADINGS),
+        *((x["values"]["name"], *_figures(x)) for x in results[ABLATION]["points"]),
+    ]
+    parts = {
+        "machine": "; ".join(sorted({result["machine"] for result in results.values()})) + ".",
+        "presets": markdown(presets),
+        "published": markdown(published),
+        "ablation": f"`{results[ABLATION]['command']}` took {results[ABLATION]['seconds']} s.\n\n"
+        + markdown(ablation),
+    }
+    return filled(PAGE, parts)
+
+
+_HEADINGS = ("mean", "95% interval", "median", "solved")
+
+
+def _kept(point: dict[str, Any]) -> dict[str, Any]:
+    gaps = point["optimality_gap"]
+    scores = [score for score in point["scores"] if score is not None]
+    kept = ("values", "steps", "mean", "interval", "solved", "diverged", "baseline")
+    return {name: point[name] for name in kept} | {
+        "seeds": len(point["scores"]),
+        "median": statistics.median(scores) if scores else None,
+        "gap": statistics.fmean(gaps) if gaps and None not in gaps else None,
+    }
+
+
+def _figures(point: dict[str, Any]) -> tuple[str, ...]:
+    solved = point["solved"]
+    notes = [f"{solved['count']} at {solved['threshold']:g}"] if solved else []
+    notes += [f"{point['diverged']} diverged"] if point["diverged"] else []
+    mean, median = numbers.score(point["mean"]), numbers.score(point["median"])
+    return mean, numbers.interval(point["interval"]), median, ", ".join(notes)
+
+
+def _row(name: str, result: dict[str, Any]) -> tuple[str, ...]:
+    (point,) = result["points"]
+    return (
+        f"`{name}`",
+        f"{point['seeds']:,}",
+        f"{point['steps']:,}",
+        result["rank_by"].replace("_", " "),
+        *_figures(point),
+        "" if point["gap"] is None else f"{point['gap']:.2g}",
+        "" if point["baseline"] is None else numbers.score(point["baseline"]),
+        f"{result['seconds']} s",
+    )
+
+
+def _with_steps(point: dict[str, Any]) -> str:
+    return f"{numbers.score(point['mean'])} ({point['steps']:,} steps)"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.presets", description=__doc__)
+    parser.add_argument("presets", nargs="*", help="train only these, and keep the other rows")
+    known = registry.presets()
+    chosen = parser.parse_args().presets or list(known)
+    if unknown := set(chosen) - set(known):
+        parser.error(f"there is no preset {min(unknown)}")
+    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    results = {name: result for name, result in results.items() if name in known}
+    for preset in chosen:
+        results[preset] = run(preset)
+        RESULTS.write_text(json.dumps(results, indent=1, sort_keys=True) + "\n")
+    PAGE.write_text(page(results), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
