@@ -29,7 +29,7 @@ class Catch(FiniteEnv):
         return Box(0, 255, (self.rows, self.columns, 1), np.uint8)
 
     @property
-    def states(self) -> int:
+    def state_count(self) -> int:
         return self.rows * self.columns**2
 
     @property

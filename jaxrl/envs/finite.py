@@ -26,7 +26,7 @@ class Outcomes(NamedTuple):
 class FiniteEnv(Env):
     """A state is a number. Subclasses give the spaces and `outcomes`.
 
-    It is observed as it is, unless they also override `observe` and `states`.
+    It is observed as it is, unless they also override `observe` and `state_count`.
     """
 
     @abc.abstractmethod
@@ -34,17 +34,17 @@ class FiniteEnv(Env):
         """What may follow `action` in `state`."""
 
     @property
-    def states(self) -> int:
+    def state_count(self) -> int:
         return _count(self.observation_space)
 
     @property
     def start_chances(self) -> NDArray[np.float64]:
         """`[states]`, from static fields only. By default episodes start in state 0."""
-        return np.eye(1, self.states)[0]
+        return np.eye(1, self.state_count)[0]
 
     @property
     def state_names(self) -> list[str]:
-        return list(map(str, range(self.states)))
+        return list(map(str, range(self.state_count)))
 
     @property
     def action_names(self) -> list[str]:
@@ -81,7 +81,7 @@ class FiniteEnv(Env):
         return state
 
     def model(self) -> FiniteModel:
-        states = jnp.arange(self.states, dtype=jnp.int32)
+        states = jnp.arange(self.state_count, dtype=jnp.int32)
         actions = jnp.arange(_count(self.action_space), dtype=jnp.int32)
         outcomes = jax.vmap(jax.vmap(self._listed, (None, 0)), (0, None))(states, actions)
         mask = jax.vmap(self.mask)(states)

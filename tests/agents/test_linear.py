@@ -29,7 +29,7 @@ def test_one_hot_features_equal_the_table_step_for_step(linear, table, num_envs)
     def history(agent):
         def step(member, _):
             member, _ = jaxrl.train_member(env, agent, member, steps=num_envs)
-            q = jax.vmap(agent.policy(member.agent_state).q_values)(jnp.arange(env.states))
+            q = jax.vmap(agent.policy(member.agent_state).q_values)(jnp.arange(env.state_count))
             return member, (member.instances.state, q)
 
         start = jaxrl.init_member(env, agent, KEY, steps=500 * num_envs, num_envs=num_envs)
