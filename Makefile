@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-slow lint docs benchmarks results
+.PHONY: run test test-slow test-gymnax lint docs benchmarks results
 
 run: $(VENV)/installed
 	$(BIN)/jaxrl train cartpole-dqn
@@ -12,6 +12,9 @@ test: $(VENV)/installed-test
 
 test-slow: $(VENV)/installed-test $(VENV)/installed-ray $(VENV)/installed-tensorboard
 	$(BIN)/pytest -m slow -n auto --maxprocesses 4
+
+test-gymnax: $(VENV)/installed-test $(VENV)/installed-gymnax
+	$(BIN)/pytest -m gymnax -n auto --maxprocesses 4
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .
@@ -25,7 +28,7 @@ docs: $(VENV)/installed
 benchmarks: $(VENV)/installed
 	$(BIN)/python -m benchmarks
 
-results: $(VENV)/installed
+results: $(VENV)/installed-gymnax
 	$(BIN)/python -m benchmarks.presets
 
 $(BIN)/python:

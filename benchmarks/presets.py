@@ -22,6 +22,7 @@ SEED, SEEDS = 2027, 32
 OTHER_SEEDS = {
     "bandit-epsilon-greedy": 2000,
     "bernoulli-bandit-thompson": 500,
+    "breakout-dqn": 8,
     "cartpole-dqn": 128,
     "frozenlake-q-learning": 1024,
 }

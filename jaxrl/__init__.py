@@ -31,11 +31,15 @@ if TYPE_CHECKING:
         train_member,
         use_all_cores,
     )
+    from jaxrl.interop.export import export_policy
     from jaxrl.planning import Solution, evaluate_policy, model_of, solve
     from jaxrl.report.page import write_report
     from jaxrl.report.progress import ProgressDisplay
+    from jaxrl.report.video import write_video
+    from jaxrl.runs.registry import make_env
     from jaxrl.runs.run import Run
     from jaxrl.runs.training import fit, load, resume, train
+    from jaxrl.testing import check_agent, check_env
 
 __all__ = [
     "Agent",
@@ -56,14 +60,18 @@ __all__ = [
     "Solution",
     "Transition",
     "agents",
+    "check_agent",
+    "check_env",
     "collect",
     "envs",
     "evaluate",
     "evaluate_policy",
+    "export_policy",
     "field",
     "fit",
     "init_member",
     "load",
+    "make_env",
     "member_key",
     "model_of",
     "noise",
@@ -74,6 +82,7 @@ __all__ = [
     "train_member",
     "use_all_cores",
     "write_report",
+    "write_video",
 ]
 
 _PACKAGES = ("agents", "envs", "rules")
@@ -81,9 +90,13 @@ _MODULES = (
     "core",
     "planning",
     "engine",
+    "testing",
+    "interop.export",
+    "runs.registry",
     "runs.run",
     "runs.training",
     "report.progress",
+    "report.video",
     "report.page",
 )  # lowest first
 

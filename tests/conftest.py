@@ -1,3 +1,5 @@
+import importlib.util
+
 import hypothesis
 import jax
 import pytest
@@ -17,6 +19,11 @@ def baseline_only_on_request(request, monkeypatch):
     """The random agent's programs would add seconds to every run of every test."""
     if not any(request.node.get_closest_marker(name) for name in ("baseline", "slow")):
         monkeypatch.setattr("jaxrl.runs.batches.baseline_points", lambda *_: [])
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gymnax") and not importlib.util.find_spec("gymnax"):
+        pytest.skip("needs gymnax; run `make test-gymnax`")
 
 
 def pytest_configure(config):

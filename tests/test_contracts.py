@@ -139,6 +139,15 @@ def differ(first, second):
     return len(first) != len(second) or not all(map(same, first, second))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("env_name", "agent_name"), RUN)
+def test_the_public_checks_pass(env_name, agent_name):
+    if agent_name == "random":
+        jaxrl.check_env(make(env_name))
+    else:
+        jaxrl.check_agent(make(agent_name), make(env_name), STEPS, NUM_ENVS)
+
+
 @pytest.mark.parametrize("name", envs.REGISTRY)
 def test_outputs_lie_in_the_declared_spaces(name):
     env = make(name)

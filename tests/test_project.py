@@ -5,19 +5,15 @@ import re
 import tomllib
 from pathlib import Path
 
-import pytest
+import typer
 
 from benchmarks import presets
+from jaxrl.cli.commands import app
 from jaxrl.report import reference
 from jaxrl.runs import registry
-from jaxrl.runs.config import read_config
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def test_the_page_of_fields_is_current():
@@ -31,8 +27,17 @@ def test_the_page_of_results_has_every_preset_as_it_was_recorded():
 
 
 def test_every_agent_has_a_preset():
-    used = {type(read_config(name).points[0].agent) for name in registry.presets()}
-    assert used == set(registry.BUILT_IN["agent"].values())
+    used = {tomllib.loads(x.read_text())["agent"]["name"] for x in registry.presets().values()}
+    assert used == set(registry.BUILT_IN["agent"])
+
+
+def test_the_reference_has_every_command_and_option():
+    usage = re.search(r"```text\n(.*?)```", (ROOT / "docs/reference.md").read_text(), re.DOTALL)[1]
+    written = {x.split()[0]: set(re.findall(r"--[\w-]+", x)) for x in usage.split("jaxrl ")[1:]}
+    assert written == {
+        name: {x for option in command.params for x in option.opts if x.startswith("--")}
+        for name, command in typer.main.get_command(app).commands.items()
+    }
 
 
 def test_links_lead_to_files():
@@ -47,12 +52,3 @@ def test_the_wheel_holds_every_package():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = {".".join(x.parent.relative_to(ROOT).parts) for x in ROOT.glob("jaxrl/**/__init__.py")}
     assert set(listed) == found | {"jaxrl.configs"}
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("jaxrl.use_all_cores", lambda: None)
-    exec("\n".join(examples(page)), {"__name__": __name__})
-    assert capsys.readouterr().out

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 
-from jaxrl.cli.exits import exit_codes, fail
+from jaxrl.cli.exits import BAD_INPUT, exit_codes, fail
 
 app = typer.Typer(
     help="Train populations of reinforcement-learning agents in JAX.",
@@ -27,6 +27,11 @@ Assignments = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, not a table.")]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run directory.")]
+PointNumber = Annotated[int | None, typer.Option(metavar="N", help="By default the best.")]
+SeedIndex = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Of the member to draw or export. By default the first."),
+]
 Cluster = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Train on a running Ray cluster: HOST:PORT.")
 ]
@@ -126,21 +131,93 @@ def report(
 def evaluate(
     directory: Folder,
     episodes: Annotated[int | None, typer.Option(metavar="N", help="For each member.")] = None,
-    point: Annotated[int | None, typer.Option(metavar="N", help="By default the best.")] = None,
+    point: PointNumber = None,
+    gymnasium: Annotated[
+        str | None, typer.Option(metavar="ID", help="Play in this Gymnasium environment.")
+    ] = None,
+    video: Annotated[
+        Path | None, typer.Option(metavar="FILE.gif", help="Also draw an episode of one member.")
+    ] = None,
+    seed: SeedIndex = None,
     as_json: AsJson = False,
 ) -> None:
     """Grade the stored policies of the best or only point."""
     with exit_codes():
         from jaxrl.cli import runtime
         from jaxrl.report.summary import render_evaluation
+        from jaxrl.report.video import write_video
+        from jaxrl.runs.storage import check_output
         from jaxrl.runs.training import load
 
         runtime.configure()
+        if video:
+            check_output(video, (".gif",))
+        if video and gymnasium:
+            fail("--video draws the run's own environment. Leave out --gymnasium.", BAD_INPUT)
+        if seed is not None and not video:
+            fail("--seed chooses the member of --video. All members are graded.", BAD_INPUT)
         with contextlib.redirect_stdout(sys.stderr):
-            result = load(directory).evaluate(point, episodes)
+            run = load(directory)
+            result = run.evaluate(point, episodes, gymnasium)
+            if video and result["mean"] is not None:
+                member = run.member(point, seed)
+                write_video(member.env, member.policy, video)
+                print(f"drew seed {member.seed} of point {member.point} in {video}")
         _print(result, render_evaluation(result), as_json)
         if result["mean"] is None:
             fail("every member diverged.")
+
+
+@app.command()
+def export(
+    directory: Folder,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file.")],
+    point: PointNumber = None,
+    seed: SeedIndex = None,
+    keys: Annotated[
+        bool, typer.Option("--keys", help="Also take random keys, to break ties uniformly.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
+) -> None:
+    """Write one member's greedy policy as a jax.export artifact, which runs without jaxrl."""
+    with exit_codes():
+        from jaxrl.cli import runtime
+        from jaxrl.interop.export import export_policy
+        from jaxrl.report.summary import render_export
+        from jaxrl.runs import storage
+        from jaxrl.runs.training import load
+
+        runtime.configure()
+        storage.check_output(file)
+        if file.exists() and not force:
+            fail(f"{file} exists. Choose another name, or use --force.", BAD_INPUT)
+        member = load(directory).member(point, seed)
+        exported = export_policy(member.env, member.policy, keys)
+        storage.write(file, bytes(exported.serialize()))
+        _console(wrap=False).print(render_export(member, exported, file))
+
+
+@app.command()
+def check(
+    env: Annotated[str, typer.Argument(metavar="ENV", help="Such as my_module:MyEnv.")],
+    agent: Annotated[str | None, typer.Argument(metavar="[AGENT]", help="To check in it.")] = None,
+    assignments: Assignments = None,
+) -> None:
+    """Check that an environment, and an agent in it, keep their contracts."""
+    with exit_codes():
+        from jaxrl import testing
+        from jaxrl.cli import arguments, runtime
+        from jaxrl.runs.config import read_agent, read_env
+
+        runtime.configure()
+        values = arguments.assignments(assignments or [])
+        own = {key: values.pop(key) for key in list(values) if agent and key.startswith("agent.")}
+        world, learner = read_env(env, values), read_agent(agent, own) if agent else None
+        testing.check_env(world)
+        print(f"{env} keeps the contract.")
+        if learner:
+            testing.check_agent(learner, world)
+            print(f"{agent} keeps the contract in it.")
 
 
 @app.command()
@@ -171,12 +248,13 @@ def solve(
         from jaxrl.cli import arguments, runtime
         from jaxrl.report import pictures, solution
         from jaxrl.runs.config import read_env
+        from jaxrl.runs.storage import check_output
 
         runtime.configure()
         choices: dict[str, Any] = {"method": method, "max_iterations": max_iterations}
         solver = planning.Solver(gamma=gamma, horizon=horizon, **choices)
         if picture:
-            pictures.check_path(picture)
+            check_output(picture, pictures.FORMATS)
         with contextlib.redirect_stdout(sys.stderr):
             env = read_env(problem, arguments.assignments(assignments or []))
             solved = planning.solve(env, **solver.as_dict())

@@ -92,6 +92,10 @@ class Env(Fields, abc.ABC):
         """The exact model, as a JAX function of the fields. With one, grading is exact."""
         return None
 
+    def picture(self, state: Any) -> Any:
+        """`uint8[height, width, 3]` for videos, of a state of NumPy values. It is not traced."""
+        return None
+
     @property
     def binary_rewards(self) -> bool:
         """Whether every reward is 0 or 1."""

@@ -180,6 +180,13 @@ class Fields:
         return type(self)(**self.as_dict() | changes)
 
 
+def subclass(name: str, base: type, fields: Mapping[str, tuple[Any, Any]], **namespace: Any) -> Any:
+    """A class with fields that are known only at run time, each as its type and its `field`."""
+    namespace |= {key: declared for key, (_, declared) in fields.items()}
+    annotations = {key: kind for key, (kind, _) in fields.items()}
+    return type(name, (base,), namespace | {"__annotations__": annotations, "__module__": __name__})
+
+
 def check_used(settings: Sequence[Fields]) -> None:
     """Refuses a field that was given a value and has no effect in any of these settings."""
     used = {name for each in settings for name in each.as_dict().keys() - each.idle().keys()}

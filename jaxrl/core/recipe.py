@@ -23,7 +23,10 @@ class Recipe:
         if isinstance(given, Recipe):
             return given
         if isinstance(given, str):
-            given, keywords = _parsed(given)
+            path, keywords = split_keywords(given)
+            if ":" not in path:
+                raise InputError(f"{path!r} should be an import path, such as 'optax:rmsprop'.")
+            given = resolve(path)
         elif isinstance(given, functools.partial) and not given.args:
             given, keywords = given.func, given.keywords
         pairs = ((x, tuple(y) if isinstance(y, list) else y) for x, y in (keywords or {}).items())
@@ -48,19 +51,20 @@ def resolve(path: str) -> Any:
     try:
         return pkgutil.resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"{path!r} cannot be imported: {error}") from None
+        fix = "Go on from the script that defines it, or move it into a module."
+        hint = f". {fix}" if path.startswith("__main__:") else ""
+        raise InputError(f"{path!r} cannot be imported: {error}{hint}") from None
 
 
-def _parsed(text: str) -> tuple[Any, dict[str, Any]]:
-    """The keywords are literals. Nothing in the text is run."""
-    path, bracket, rest = text.partition("(")
+def split_keywords(text: str) -> tuple[str, dict[str, Any]]:
+    """`name(size=8)` as the name and its keywords. They are literals: nothing is run."""
+    name, bracket, rest = text.partition("(")
     try:
         call: Any = ast.parse(f"call({rest if bracket else ')'}", mode="eval").body
-        if call.args or ":" not in path or not all(entry.arg for entry in call.keywords):
+        if call.args or not all(entry.arg for entry in call.keywords):
             raise ValueError
-        keywords = {entry.arg: ast.literal_eval(entry.value) for entry in call.keywords}
+        return name.strip(), {entry.arg: ast.literal_eval(entry.value) for entry in call.keywords}
     except (SyntaxError, ValueError, AttributeError):
         raise InputError(
-            f"{text!r} should be an import path with any keywords, as in 'my_module:name(size=8)'."
+            f"{text!r} should have only plain keywords, as in {name}(size=8)."
         ) from None
-    return resolve(path.strip()), keywords

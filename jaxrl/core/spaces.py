@@ -38,8 +38,8 @@ class Box:
 
     @property
     def bounded(self) -> NDArray[np.bool_]:
-        """Which elements have two finite bounds."""
-        return np.isfinite(self.low) & np.isfinite(self.high)
+        """Which elements have two finite bounds. The largest float often stands for infinity."""
+        return (self.low > np.float64(-1e30)) & (self.high < np.float64(1e30))
 
     def contains(self, value: ArrayLike) -> bool:
         """Whether a concrete value has this space's shape and dtype, and is in range."""

@@ -10,6 +10,7 @@ from jaxrl.engine.plan import Duration, Plan, UnfitError, check
 from jaxrl.engine.population import Population
 from jaxrl.engine.programs import nbytes, policy_like, signature
 from jaxrl.engine.pure import evaluate, init_member, train_member
+from jaxrl.engine.shapes import check_agent_shapes, check_shapes
 from jaxrl.engine.streams import member_key
 
 __all__ = [
@@ -25,6 +26,8 @@ __all__ = [
     "Trained",
     "UnfitError",
     "check",
+    "check_agent_shapes",
+    "check_shapes",
     "collect",
     "evaluate",
     "host_memory",

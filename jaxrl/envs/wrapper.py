@@ -4,14 +4,13 @@ A wrapped environment is of a class of its own, with the fields of the wrapper a
 environment inside. So it is validated, swept and stored like any other.
 """
 
-import dataclasses
 import functools
 from typing import Any, ClassVar, Self
 
 from jax import Array
 
 from jaxrl.core import Env, InputError, Outcome, Score, Space
-from jaxrl.core.fields import declarations
+from jaxrl.core.fields import declarations, field, subclass
 
 
 class Wrapper(Env):
@@ -93,20 +92,12 @@ def wrapped_class(wrapper: type[Wrapper], inner: type[Env]) -> Any:
     fields = declarations(inner)
     if both := fields.keys() & declarations(wrapper).keys() - declarations(Env).keys():
         raise InputError(f"{inner.__name__} and {wrapper.__name__} both have a field {min(both)}.")
-    namespace: dict[str, Any] = {
-        name: dataclasses.field(
-            default=x.default,
-            metadata={"help": x.help, "static": x.static, "read": x.read, "bounds": x.bounds},
-        )
+    copies = {
+        name: (x.type, field(x.default, help=x.help, static=x.static, read=x.read, **x.bounds))
         for name, x in fields.items()
     }
-    namespace |= {
-        "__annotations__": {name: x.type for name, x in fields.items()},
-        "__module__": __name__,
-        "__doc__": wrapper.__doc__,
-        "inner_class": inner,
-    }
-    return type(f"{wrapper.__name__}[{inner.__name__}]", (wrapper,), namespace)
+    name = f"{wrapper.__name__}[{inner.__name__}]"
+    return subclass(name, wrapper, copies, __doc__=wrapper.__doc__, inner_class=inner)
 
 
 def layers(cls: type) -> list[type]:

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxrl.core import Env, InputError
+from jaxrl.core import Env
 from jaxrl.envs import GridWorld
 from jaxrl.envs.maps import CLIFF, FLOOR, GOAL, HOLE, WALL
 from jaxrl.planning import Solution
 from jaxrl.report.solution import first_actions, names, walkable
+from jaxrl.runs.storage import check_output
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,19 +26,11 @@ _COLOURS = {
 }
 
 
-def check_path(path: Path) -> None:
-    """Refuses a file that a picture could not be saved to."""
-    if path.suffix.lower() not in FORMATS:
-        raise InputError(f"{path}: a picture's name should end in {', '.join(FORMATS)}.")
-    if path.is_dir() or not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-        raise InputError(f"{path}: should be a file in a folder that exists and can be written to.")
-
-
 def save_solution(env: Env, solution: Solution, path: str | os.PathLike[str]) -> None:
     """Draws the values with the best actions: on the map, or as a bar for each state."""
     from matplotlib.figure import Figure
 
-    check_path(Path(path))
+    check_output(Path(path), FORMATS)
     figure = Figure(figsize=(8, 6), layout="constrained")
     axes = figure.subplots()
     if isinstance(env, GridWorld):

@@ -60,7 +60,7 @@ def render_entry(name: str) -> RenderableType:
     classes, presets = _classes(), registry.presets()
     if (key := registry.canonical(name)) in presets:
         return Text(presets[key].read_text(encoding="utf-8").rstrip())
-    if "+" in name:
+    if "+" in name or name.startswith(("gymnasium:", "gymnax:")):
         classes[key] = registry.find("env", name)
     elif ":" in name:
         classes[key] = registry.imported(name, Fields)

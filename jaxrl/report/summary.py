@@ -10,7 +10,7 @@ from rich.text import Text
 from jaxrl.report import numbers
 from jaxrl.report.ranking import Ranking
 from jaxrl.runs.estimate import Estimate
-from jaxrl.runs.run import Run
+from jaxrl.runs.run import Chosen, Run
 
 ROWS, VERDICTS = 24, 8
 
@@ -58,6 +58,16 @@ def render_estimate(estimate: Estimate) -> Text:
     if not estimate.confirm_members:
         del rows["confirming"]
     return Text("\n".join(f"{name:<11}{value}" for name, value in rows.items()))
+
+
+def render_export(member: Chosen, exported: Any, file: Any) -> Text:
+    inputs, outputs = (
+        ", ".join(x.str_short() for x in y) for y in (exported.in_avals, exported.out_avals)
+    )
+    return Text(
+        f"wrote seed {member.seed} of point {member.point}, which scored "
+        f"{numbers.score(member.score)}, to {file}\nit takes {inputs} and gives {outputs}"
+    )
 
 
 def render_evaluation(result: dict[str, Any]) -> Text:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxrl.core import InputError
+from jaxrl.core.extras import require
 from jaxrl.report.ranking import Ranking
 from jaxrl.runs import statistics, storage
 from jaxrl.runs.run import Run
@@ -13,12 +14,7 @@ from jaxrl.runs.run import Run
 
 def write_tensorboard(run: Run, folder: Path) -> None:
     """Replaces what `folder` held."""
-    try:
-        from tensorboardX import SummaryWriter
-    except ImportError:
-        raise InputError(
-            'tensorboardX is missing. In the checkout, run: pip install ".[tensorboard]"'
-        ) from None
+    library = require("tensorboardX", "tensorboard")
     if not any(run.results):
         raise InputError("No member has finished, so there is nothing for TensorBoard yet.")
     ranking = Ranking(run)
@@ -26,7 +22,7 @@ def write_tensorboard(run: Run, folder: Path) -> None:
     for point, curves in enumerate(run.curves):
         label = re.sub(r"[^\w.=-]+", "_", ranking.label(point))[:100]
         steps = curves[run.outline.unit]
-        with SummaryWriter(str(folder / f"{point}_{label}")) as writer:
+        with library.SummaryWriter(str(folder / f"{point}_{label}")) as writer:
             for name in curves.keys() - {run.outline.unit}:
                 mean, _ = statistics.band(curves[name])
                 for index in np.flatnonzero(np.isfinite(mean)):

@@ -1,10 +1,13 @@
 """Training cohorts as tasks on a Ray cluster. Nothing is shared with a worker but its arguments."""
 
+import atexit
 import contextlib
 import functools
 import json
 import logging
 import os
+import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +19,8 @@ import numpy as np
 from jaxrl import engine
 from jaxrl.core import InputError
 from jaxrl.core.errors import RunError
+from jaxrl.core.extras import require
+from jaxrl.runs import own_code
 from jaxrl.runs.batches import Batch, batches, spans
 from jaxrl.runs.directory import versions
 from jaxrl.runs.experiment import Experiment
@@ -30,7 +35,7 @@ TASKS_FOR_A_WORKER = 4  # at least, if there are the members; and at most, queue
 
 
 @contextlib.contextmanager
-def joined(address: str) -> Iterator[None]:
+def joined(address: str, experiment: Experiment) -> Iterator[None]:
     """Joins a running cluster, and never starts one."""
     host, _, port = address.removeprefix("ray://").rpartition(":")
     if address != "auto" and not (host and port.isdecimal()):
@@ -38,12 +43,8 @@ def joined(address: str) -> Iterator[None]:
             f"{address!r} is not the address of a Ray cluster. Give HOST:PORT or auto."
         )
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    try:
-        import ray
-    except ImportError:
-        raise InputError(
-            'Ray is not installed. In the checkout, run: pip install ".[ray]"'
-        ) from None
+    _job(experiment)  # to refuse early what cannot be sent
+    ray = require("ray")
     if ray.is_initialized():  # the script has joined one itself
         yield
         return
@@ -71,10 +72,7 @@ def cluster_trainer(experiment: Experiment, keeper: Keeper) -> Trainer:
     needs: Any = {"GPU": {"num_gpus": 1}, "TPU": {"resources": {"TPU": 1}}, "CPU": {}}[kind]
     remote = ray.remote(num_cpus=1, max_retries=RETRIES, **needs)
     describe, train_members = remote(_describe), remote(_train)
-    recording = Recording(experiment)
-    job = ray.put(
-        (json.dumps(recording.document), tuple(recording.files.items()), versions()["jaxrl"])
-    )
+    job = ray.put(_job(experiment))
 
     def wait(tasks: list[Any]) -> tuple[Any, Any]:
         while not (done := ray.wait(tasks, timeout=0.5)[0]):
@@ -115,6 +113,12 @@ def cluster_trainer(experiment: Experiment, keeper: Keeper) -> Trainer:
     return train
 
 
+def _job(experiment: Experiment) -> Any:
+    recording = Recording(experiment)
+    files = recording.files | own_code.modules(experiment)
+    return json.dumps(recording.document), tuple(files.items()), versions()["jaxrl"]
+
+
 def _describe(job: Any, stage: Stage, point: int, members: int) -> tuple[str, int]:
     """The worker's device, and how many of these members it should train at once."""
     (batch,) = batches(*_replayed(job), stage, [point])
@@ -136,9 +140,11 @@ def _replayed(job: Any) -> tuple[Experiment, Outline]:
     document, files, version = job
     if version != versions()["jaxrl"]:
         raise InputError(f"jaxrl is {versions()['jaxrl']} here, not {version}. Install the same.")
-    with tempfile.TemporaryDirectory() as folder:
-        for name, content in files:
-            Path(folder, name).parent.mkdir(exist_ok=True)
-            Path(folder, name).write_bytes(content)
-        experiment = replay(json.loads(document), Path(folder))
+    folder = tempfile.mkdtemp(prefix="jaxrl-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    for name, content in files:
+        Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+        Path(folder, name).write_bytes(content)
+    sys.path.insert(0, folder)
+    experiment = replay(json.loads(document), Path(folder))
     return experiment, Outline.of(experiment)

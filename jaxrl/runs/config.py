@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from jaxrl.core import Env, FieldError, InputError
+from jaxrl.core import Agent, Env, FieldError, InputError
 from jaxrl.core.errors import IdleError, suggest
 from jaxrl.core.fields import declarations
 from jaxrl.runs import registry
@@ -89,6 +89,12 @@ def read_env(name: str, overrides: Mapping[str, Any]) -> Env:
         if error.problem.startswith(str(Path(name))):  # the file's own message says it all
             raise InputError(error.problem) from None
         raise
+
+
+def read_agent(name: str, overrides: Mapping[str, Any]) -> Agent:
+    cls = registry.find("agent", name)
+    with within("agent"):
+        return cls(**{key.removeprefix("agent."): value for key, value in overrides.items()})
 
 
 def _read_toml(source: str | os.PathLike[str]) -> dict[str, Any]:

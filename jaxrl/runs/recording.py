@@ -1,12 +1,8 @@
 """An experiment as plain values and files: to store it, to send it to a worker, and as a config."""
 
-import ast
 import contextlib
-import hashlib
-import inspect
 import io
 import json
-import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -17,9 +13,9 @@ import tomli_w
 from jaxrl.core import Fields, InputError
 from jaxrl.core.fields import REQUIRED, UNSET, declarations
 from jaxrl.core.recipe import Recipe
-from jaxrl.envs.wrapper import layers
 from jaxrl.runs import registry
 from jaxrl.runs.experiment import Experiment, Point
+from jaxrl.runs.own_code import digest, sources
 from jaxrl.runs.request import Request
 
 INPUTS = "inputs"
@@ -132,7 +128,7 @@ class Recording:
         raise InputError(f"{key}: {content} cannot be stored. {fix}")
 
     def _keep(self, name: str, suffix: str, data: bytes) -> str:
-        path = f"{INPUTS}/{name}-{_digest(data)}{suffix}"
+        path = f"{INPUTS}/{name}-{digest(data)}{suffix}"
         self.files[path] = data
         return path
 
@@ -148,31 +144,11 @@ def replay(document: dict[str, Any], folder: Path) -> Experiment:
         if not (isinstance(value, str) and value.startswith(f"{INPUTS}/")):
             return value
         path = folder / value
-        if not (path.is_file() and path.stem.endswith(_digest(path.read_bytes()))):
+        if not (path.is_file() and path.stem.endswith(digest(path.read_bytes()))):
             raise InputError(f"{path} is missing or has changed since the run began. Restore it.")
         return path
 
     return Experiment(Request(**located(document)))
-
-
-def sources(experiment: Experiment) -> dict[str, str]:
-    """A digest of the user's own classes and functions. Comments and layout do not count."""
-    parts = [part for point in experiment.points for part in (point.env, point.agent)]
-    classes = {base for x in set(map(type, parts)) for cls in layers(x) for base in cls.__mro__}
-    named = {registry.name_of(cls): cls for cls in classes if issubclass(cls, Fields)}
-    for recipe in {x for part in parts for x in vars(part).values() if isinstance(x, Recipe)}:
-        named[str(Recipe(recipe.target))] = recipe.target
-    digests = {}
-    for name, code in named.items():
-        if code.__module__.partition(".")[0] not in ("jaxrl", "optax", "flax"):
-            with contextlib.suppress(OSError, TypeError, SyntaxError):  # typed at a prompt
-                text = ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(code))))
-                digests[name] = _digest(text.encode())
-    return digests
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:12]
 
 
 def _defaults(cls: type) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Finding environments, agents and presets by name."""
 
 import contextlib
+import re
 from importlib import resources
 from importlib.resources.abc import Traversable
 from typing import Any, Literal
@@ -10,10 +11,13 @@ from jaxrl.core import Agent, Env, FieldError, InputError
 from jaxrl.core.errors import suggest
 from jaxrl.core.recipe import resolve
 from jaxrl.envs.wrapper import layers, wrapped_class
+from jaxrl.interop.gymnax import gymnax_class
+from jaxrl.interop.toy_text import toy_text_class
 
 Section = Literal["env", "agent"]
 
 BUILT_IN: dict[Section, dict[str, Any]] = {"env": envs.REGISTRY, "agent": agents.REGISTRY}
+_LIBRARIES = {"gymnasium": toy_text_class, "gymnax": gymnax_class}
 _BASES = {"env": Env, "agent": Agent}
 
 
@@ -32,7 +36,7 @@ def find(section: Section, name: object) -> Any:
         raise FieldError(key, f"is required. Choose from: {', '.join(known)}.")
     if isinstance(name, type) and issubclass(name, base):
         return name
-    first, *wrappers = str(name).split("+") if section == "env" else [str(name)]
+    first, *wrappers = re.split(r"\+(?![^(]*\))", str(name)) if section == "env" else [str(name)]
     try:
         found = _named(first.strip(), known, base)
         for wrapper in wrappers:
@@ -47,6 +51,9 @@ def _named(name: str, known: dict[str, Any], base: type) -> Any:
         return known[canonical(name)]
     if base is Env and canonical(name) in envs.WRAPPERS:
         raise InputError(f"{name!r} is a wrapper. It follows an environment: 'cartpole+{name}'.")
+    library, _, rest = name.partition(":")
+    if base is Env and rest and library in _LIBRARIES:
+        return _LIBRARIES[library](rest)
     if ":" not in name:
         raise InputError(f"{name!r} is unknown. {suggest(name, known)}")
     return imported(name, base)
@@ -65,7 +72,13 @@ def imported(path: str, base: type) -> Any:
 def name_of(cls: type) -> str:
     """The name that `find` knows a class by."""
     names = {y: x for known in (*BUILT_IN.values(), envs.WRAPPERS) for x, y in known.items()}
-    return "+".join(names.get(x, f"{x.__module__}:{x.__qualname__}") for x in layers(cls))
+    paths = {x: vars(x).get("known_as", f"{x.__module__}:{x.__qualname__}") for x in layers(cls)}
+    return "+".join(names.get(x, path) for x, path in paths.items())
+
+
+def make_env(name: str, **fields: Any) -> Env:
+    """The environment that a config means by this name, such as `gymnax:Breakout-MinAtar`."""
+    return find("env", name)(**fields)
 
 
 def presets() -> dict[str, Traversable]:

@@ -4,19 +4,33 @@ import dataclasses
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxrl import engine
-from jaxrl.core import InputError, Policy
+from jaxrl.core import Env, InputError, Policy
+from jaxrl.engine.streams import Streams
+from jaxrl.interop.playing import play_in_gymnasium
 from jaxrl.runs import statistics
 from jaxrl.runs.experiment import Experiment
 from jaxrl.runs.outline import Outline, plain
 from jaxrl.runs.results import Arrays, Results, Stage, under
 from jaxrl.runs.summary import summarise
+
+_STAGES: tuple[Stage, Stage] = "sweep", "confirm"
+
+
+class Chosen(NamedTuple):
+    """One member, with the problem that it faced."""
+
+    point: int
+    seed: int
+    score: float
+    env: Env
+    policy: Policy
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -85,25 +99,29 @@ class Run:
             lambda path, _: arrays[f"policy/{engine.leaf_name(path)}"], like
         )
 
-    def evaluate(self, point: int | None = None, episodes: int | None = None) -> dict[str, Any]:
+    def evaluate(
+        self, point: int | None = None, episodes: int | None = None, gymnasium: str | None = None
+    ) -> dict[str, Any]:
         """Grades a point's policies again: by default the best, on its fresh seeds if any.
 
-        They play their episodes. Only with a model, and without `episodes`, the exact scores stand.
+        They play their episodes, here or in the Gymnasium environment of that ID. Only with a
+        model, and with neither of the two arguments, the exact scores stand.
         """
         if episodes is not None:
             engine.Evaluation(episodes=episodes)
         point, stage = self._chosen(point)
-        arrays, scores = (
-            self.members.of(stage, point),
-            self.outline.scores(self.members, stage, point),
-        )
-        if not arrays:
-            raise InputError(f"Point {point} has no finished member. Resume the run first.")
-        if self.outline.rank_by == "training_reward" and episodes:
+        arrays, rank_by = self.members.of(stage, point), self.outline.rank_by
+        scores = self.outline.scores(self.members, stage, point)
+        if rank_by == "training_reward" and (episodes or gymnasium):
             raise InputError("This run's score is the reward of training, so it plays no episodes.")
-        exact = "result/optimality_gap" in arrays and not episodes
-        if not exact and self.outline.rank_by != "training_reward":
-            played = engine.play_members(
+        exact = "result/optimality_gap" in arrays and not (episodes or gymnasium)
+        if not exact and rank_by != "training_reward":
+            play = (
+                functools.partial(play_in_gymnasium, gymnasium)
+                if gymnasium
+                else engine.play_members
+            )
+            played = play(
                 self.experiment.points[point].env,
                 self.stacked_policies(point, stage),
                 np.uint32(self.experiment.settings.seed),
@@ -111,19 +129,26 @@ class Run:
                 episodes or self.experiment.evaluation.episodes,
                 self.outline.gamma,
             )
-            scores = np.where(arrays["diverged"], np.nan, np.float64(played[self.outline.rank_by]))
-        finite = scores[~np.isnan(scores)]
+            scores = np.where(arrays["diverged"], np.nan, np.float64(played[rank_by]))
         figures = {
-            "mean": finite.mean() if len(finite) else None,
-            "interval": statistics.t_interval(finite),
+            "scores": scores,
+            "mean": statistics.finite_mean(scores),
+            "interval": statistics.t_interval(scores[~np.isnan(scores)]),
         }
-        described = {
-            "point": point,
-            "stage": stage,
-            "values": self.outline.values[point],
-            "rank_by": self.outline.rank_by,
-        }
-        return dict(plain({"scores": scores} | figures | described))
+        described = {"point": point, "stage": stage, "values": self.outline.values[point]}
+        return dict(plain(figures | described | {"rank_by": rank_by}))
+
+    def member(self, point: int | None = None, seed: int | None = None) -> "Chosen":
+        """One member: by default of the best point, and its first seed that did not diverge."""
+        point, _ = self._chosen(point)
+        scores = np.concatenate([self.outline.scores(self.members, x, point) for x in _STAGES])
+        seeds = np.concatenate([self.members.of(x, point).get("seed", []) for x in _STAGES])
+        scored = {int(x): float(y) for x, y in zip(seeds, scores, strict=True) if not np.isnan(y)}
+        if (seed := min(scored, default=0) if seed is None else seed) not in scored:
+            raise InputError(f"Seed {seed} of point {point} has diverged, or does not exist.")
+        env = self.experiment.points[point].env
+        env = env.draw(Streams.of(engine.member_key(self.experiment.settings.seed, seed)).problem)
+        return Chosen(point, seed, scored[seed], env, self.policy(point, seed))
 
     def _chosen(self, point: int | None) -> tuple[int, Stage]:
         count, best = len(self._points), self.summary["best"]
@@ -134,6 +159,8 @@ class Run:
             point = best[0]["point"]
         if (point := point or 0) not in self._points:
             raise InputError(f"There is no point {point}. They go from 0 to {count - 1}.")
+        if not self.members.of("sweep", point):
+            raise InputError(f"Point {point} has no finished member. Resume the run first.")
         return point, "confirm" if self.members.of("confirm", point) else "sweep"
 
     @property

@@ -10,6 +10,12 @@ from scipy import special
 MISS = 0.05  # how often an interval may miss
 
 
+def finite_mean(scores: NDArray[Any]) -> float | None:
+    """Over the members that have a score."""
+    finite = scores[~np.isnan(scores)]
+    return float(finite.mean()) if len(finite) else None
+
+
 def t_interval(scores: NDArray[np.float64], miss: float = MISS) -> tuple[float, float] | None:
     """Student's interval for the mean, or None for fewer than two scores."""
     if len(scores) < 2:

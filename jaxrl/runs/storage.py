@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from jaxrl.core.errors import RunError
+from jaxrl.core.errors import InputError, RunError
 from jaxrl.runs.results import Arrays
 
 UNFINISHED = ".partial"  # the suffix of what is still being written
@@ -20,6 +20,14 @@ UNFINISHED = ".partial"  # the suffix of what is still being written
 
 class DamageError(Exception):
     """A file is cut short or altered."""
+
+
+def check_output(path: Path, suffixes: tuple[str, ...] = ()) -> None:
+    """Refuses, before any work, a file that could not be written."""
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise InputError(f"{path}: its name should end in {' or '.join(suffixes)}.")
+    if path.is_dir() or not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise InputError(f"{path}: should be a file in a folder that exists and can be written to.")
 
 
 @contextlib.contextmanager

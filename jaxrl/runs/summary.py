@@ -19,7 +19,10 @@ def unknown_costs() -> dict[str, Any]:
 
 def summarise(outline: Outline, results: Results, costs: dict[str, Any], finished: bool) -> Any:
     """`costs` has the device, the seconds and the compilations."""
-    baselines = {x: _mean(outline.scores(results, "baseline", x)) for x in set(outline.groups)}
+    baselines = {
+        x: statistics.finite_mean(outline.scores(results, "baseline", x))
+        for x in set(outline.groups)
+    }
     points: list[Any] = [
         _point(outline, results, "sweep", index) | {"baseline": baselines[group]}
         for index, group in enumerate(outline.groups)
@@ -49,7 +52,7 @@ def _point(outline: Outline, results: Results, stage: Stage, index: int) -> dict
         "values": outline.values[index],
         "steps": outline.plan(index).budget.steps,
         "scores": scores,
-        "mean": _mean(scores),
+        "mean": statistics.finite_mean(scores),
         "interquartile_mean": statistics.interquartile_mean(finite),
         "interval": statistics.t_interval(finite),
         "solved": solved,
@@ -69,8 +72,3 @@ def _best(outline: Outline, results: Results, contest: list[int]) -> dict[str, A
     first = verdict.ranking({x: outline.scores(results, "sweep", x) for x in contest})[0]
     claims = {"interval": None, "clear_winner": False, "confirmed": False, "runners_up": []}
     return _point(outline, results, "sweep", first) | claims
-
-
-def _mean(scores: Any) -> float | None:
-    finite = scores[~np.isnan(scores)]
-    return float(finite.mean()) if len(finite) else None

@@ -13,7 +13,7 @@ import jax
 from jaxrl import engine
 from jaxrl.core import Agent, Env, FiniteModel, InputError
 from jaxrl.core.errors import RunError
-from jaxrl.runs import cluster
+from jaxrl.runs import cluster, registry
 from jaxrl.runs.batches import Batch, batches
 from jaxrl.runs.config import read_config
 from jaxrl.runs.data import Data
@@ -22,7 +22,8 @@ from jaxrl.runs.estimate import Estimate
 from jaxrl.runs.experiment import Experiment
 from jaxrl.runs.keeper import Keeper
 from jaxrl.runs.outline import Outline
-from jaxrl.runs.recording import Recording, sources
+from jaxrl.runs.own_code import sources
+from jaxrl.runs.recording import Recording
 from jaxrl.runs.request import Request, dotted, dotted_points, dotted_sweep
 from jaxrl.runs.results import Results
 from jaxrl.runs.run import Run
@@ -141,7 +142,7 @@ def resume(
                 "The run began with %s, so it may round differently.", ", ".join(changed)
             )
         sweep = _sweep(run.experiment, run.outline)
-        with _cluster(ray):
+        with _cluster(ray, run.experiment):
             return _complete(run, sweep, folder, progress, ray)
 
 
@@ -169,7 +170,7 @@ class Launch:
             "device": jax.local_devices()[0].device_kind,
             "seconds": self._meter.seconds,
         }
-        with _cluster(ray):
+        with _cluster(ray, self._experiment):
             if self.directory and self._numbered:
                 self.directory = Directory.claim(self.directory.path)
             directory = self.directory
@@ -191,11 +192,18 @@ def _experiment(
 
 
 def _sweep(experiment: Experiment, outline: Outline) -> list[Batch]:
-    return batches(experiment, outline, "sweep", list(range(len(experiment.points))))
+    sweep = batches(experiment, outline, "sweep", list(range(len(experiment.points))))
+    for population in (batch.population for batch in sweep):
+        env, agent = population.points[0]
+        if type(agent) not in registry.BUILT_IN["agent"].values():  # tracing it twice takes time
+            engine.check_agent_shapes(env, agent, population.plan.budget)
+    return sweep
 
 
-def _cluster(address: str | None) -> contextlib.AbstractContextManager[None]:
-    return contextlib.nullcontext() if address is None else cluster.joined(address)
+def _cluster(
+    address: str | None, experiment: Experiment
+) -> contextlib.AbstractContextManager[None]:
+    return contextlib.nullcontext() if address is None else cluster.joined(address, experiment)
 
 
 def _complete(

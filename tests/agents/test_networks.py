@@ -95,7 +95,7 @@ def test_your_own_network_and_optimizer_train_and_are_stored_by_name(tmp_path):
         ({"network": "os:getcwd"}, "is not a flax.linen.Module"),
         ({"network": Wide(2), "dueling": True}, "dueling: has no effect with network"),
         ({"optimizer": "os:getcwd"}, "keyword\n? ?`learning_rate`"),
-        ({"optimizer": "optax:adam(b1=print(1))"}, "should be an import path"),
+        ({"optimizer": "optax:adam(b1=print(1))"}, "should have only plain keywords"),
         ({"optimizer": "optax:adam(beta=0.5)"}, "the other keywords"),
         ({"optimizer": optax.sgd(0.1), "learning_rate": 0.1}, "has no effect with optimizer"),
         ({"optimizer": optax.sgd(0.1)}, "cannot be stored"),

@@ -4,6 +4,8 @@ import signal
 import subprocess
 import sys
 
+import jax
+import numpy as np
 import pytest
 
 from jaxrl.cli import arguments
@@ -142,3 +144,23 @@ def test_a_range_is_a_law_and_its_ends():
         "a": {"log_uniform": [1e-4, 1]},
         "b": ["mine:Env", "other:Env"],
     }
+
+
+def test_a_policy_leaves_as_a_video_and_as_a_file(jaxrl, tmp_path):
+    assert jaxrl("train cliff-walking-q-learning --seeds 2 --out run").exit_code == 0
+    played = jaxrl("eval run --gymnasium CliffWalking-v1 --episodes 2 --json")
+    assert json.loads(played.stdout)["scores"] == [-13, -13]
+    assert jaxrl("eval run --video walk.gif --seed 1").exit_code == 0
+    assert (tmp_path / "walk.gif").read_bytes().startswith(b"GIF")
+    assert "seed 0 of point 0, which scored -13" in jaxrl("export run policy.jax").stdout
+    policy = jax.export.deserialize(bytearray((tmp_path / "policy.jax").read_bytes()))
+    assert policy.call(np.int32([36, 24, 35])).tolist() == [3, 2, 1]  # up, right, down
+    for line, message in [
+        ("export run policy.jax", "use --force"),
+        ("export run other.jax --seed 2", "Seed 2 of point 0"),
+        ("export run nowhere/policy.jax", "a folder that exists"),
+        ("eval run --video walk.mp4", "should end in .gif"),
+        ("check cartpole q-learning", "needs discrete observations"),
+    ]:
+        result = jaxrl(line)
+        assert (result.exit_code, message in result.stderr) == (2, True), result.stderr

@@ -1,5 +1,6 @@
 """`python test_cluster.py FOLDER` is the process that owns a cluster of two nodes on loopback."""
 
+import importlib
 import os
 import subprocess
 import sys
@@ -11,7 +12,18 @@ import pytest
 import jaxrl
 
 SWEEP = {"env.map": ["4x4", "SF/HG"], "agent.n_step": [1, 3], "agent.gamma": [0.9, 0.99]}
-SETTINGS = {"steps": 100_000, "seeds": 16, "sweep": SWEEP, "confirm_points": 2}
+OWN_CODE = {
+    "own_lake.py": "import jaxrl, own_numbers\n"
+    "class Lake(jaxrl.envs.FrozenLake):\n"
+    "    slip: float = own_numbers.SLIP\n",
+    "own_numbers.py": "SLIP = 0.5\n",
+}
+SETTINGS = {"env.name": "own_lake:Lake"} | {
+    "steps": 100_000,
+    "seeds": 16,
+    "sweep": SWEEP,
+    "confirm_points": 2,
+}
 # Without these, Ray looks for its address outside, asks for cloud metadata and reports usage.
 LOOPBACK = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -28,7 +40,11 @@ def test_no_address_starts_a_cluster(address, tmp_path):
 
 
 @pytest.mark.slow
-def test_two_nodes_of_which_one_dies_give_the_local_results(tmp_path):
+def test_two_nodes_of_which_one_dies_give_the_local_results(tmp_path, monkeypatch):
+    (tmp_path / "code").mkdir()
+    for name, text in OWN_CODE.items():
+        (tmp_path / "code" / name).write_text(text)
+    monkeypatch.syspath_prepend(tmp_path / "code")
     (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
     environment = os.environ | LOOPBACK | {"HOME": str(tmp_path)}
     command = [sys.executable, __file__, str(tmp_path / "run")]
@@ -42,6 +58,11 @@ def test_two_nodes_of_which_one_dies_give_the_local_results(tmp_path):
 def train_on_two_nodes(out):
     import ray
     from ray.cluster_utils import Cluster
+
+    # Once the user's modules are imported, only the job itself can bring them to a worker.
+    sys.path.append(code := str(out.parent / "code"))
+    importlib.import_module("own_lake")
+    sys.path.remove(code)
 
     node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
     cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})

@@ -1,0 +1,1 @@
+"""Working with other libraries. Each of them is imported only on use."""

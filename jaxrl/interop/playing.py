@@ -1,0 +1,87 @@
+"""Playing our policies in Gymnasium's own environments."""
+
+import contextlib
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from jaxrl.core import Discrete, Env, InputError, Policy, Transition
+from jaxrl.engine.evaluation import EPISODES_AT_ONCE
+from jaxrl.envs import GridWorld, Wrapper
+from jaxrl.interop.toy_text import make_gymnasium
+
+ENDLESS_STEPS = 1000  # the time limit where neither side has one
+
+
+def play_in_gymnasium(
+    name: str, env: Env, policies: Policy, seed: Any, indices: Any, episodes: int, gamma: float
+) -> dict[str, NDArray[np.float64]]:
+    """The mean scores of stacked policies that were trained in `env`, with these seed indices."""
+    with contextlib.ExitStack() as stack:
+        games = [stack.enter_context(make_gymnasium(name))]
+        _check(name, env, games[0])
+        count = min(episodes, EPISODES_AT_ONCE)
+        games += [stack.enter_context(make_gymnasium(name)) for _ in range(count - 1)]
+        means = []
+        for row, index in enumerate(indices):
+            policy = jax.device_put(jax.tree.map(lambda x, i=row: x[i], policies))
+            generator = np.random.default_rng([seed, index])
+            rounds = [
+                _play(games, env, policy, generator, gamma) for _ in range(0, episodes, count)
+            ]
+            means.append(np.concatenate(rounds)[:episodes].mean(axis=0))
+    return dict(
+        zip(("return", "discounted_return", "episode_length"), np.transpose(means), strict=True)
+    )
+
+
+def _check(name: str, env: Env, game: Any) -> None:
+    if isinstance(env, Wrapper):
+        raise InputError(f"The policy was trained behind a wrapper, which {name} does not have.")
+    for kind in ("observation_space", "action_space"):
+        ours, theirs = getattr(env, kind), getattr(game, kind)
+        if (getattr(ours, "n", None), ours.shape) != (getattr(theirs, "n", None), theirs.shape):
+            raise InputError(f"The policy's {kind} is {ours}, and that of {name} is {theirs}.")
+    if _is_masked(env) and "action_mask" not in game.reset(seed=0)[1]:
+        raise InputError(f"The policy needs to know the legal actions, and {name} does not tell.")
+
+
+def _play(games: list[Any], env: Env, policy: Policy, generator: Any, gamma: float) -> Any:
+    """One episode of each game, as `[games, 3]` scores."""
+    starts = [game.reset(seed=int(generator.integers(2**32))) for game in games]
+    observations = np.array([start[0] for start in starts], env.observation_space.dtype)
+    masks = (
+        np.array([start[1]["action_mask"] for start in starts], bool) if _is_masked(env) else None
+    )
+    # Gymnasium's cliff numbers its actions up, right, down, left: the reverse of ours.
+    reverse = isinstance(env, GridWorld) and type(games[0].unwrapped).__name__ == "CliffWalkingEnv"
+    discrete = isinstance(env.action_space, Discrete)
+    scores, playing = np.zeros((len(games), 3)), set(range(len(games)))
+    for time in range(games[0].spec.max_episode_steps or env.step_limit or ENDLESS_STEPS):
+        actions = np.asarray(_act(policy, observations, masks, generator.integers(2**31)))
+        actions = 3 - actions if reverse else actions
+        for index in sorted(playing):
+            action = int(actions[index]) if discrete else actions[index]
+            observations[index], reward, *ending, info = games[index].step(action)
+            scores[index] += reward, gamma**time * reward, 1
+            if masks is not None:
+                masks[index] = info["action_mask"]
+            if any(ending):
+                playing.remove(index)
+        if not playing:
+            break
+    return scores
+
+
+def _is_masked(env: Env) -> bool:
+    return jax.eval_shape(lambda: Transition.blank(env)).mask is not None
+
+
+@jax.jit
+def _act(policy: Policy, observations: Array, masks: Array | None, seed: Array) -> Array:
+    return jax.vmap(policy)(
+        observations, masks, jax.random.split(jax.random.key(seed), len(observations))
+    )

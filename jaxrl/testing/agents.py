@@ -1,0 +1,88 @@
+"""Checking an agent by training it briefly."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxrl import engine
+from jaxrl.core import Agent, Env, InputError, Outcome
+from jaxrl.envs import Wrapper
+from jaxrl.testing.envs import described, outside
+
+
+class _Watched(Wrapper):
+    """Counts the actions that are not allowed."""
+
+    def step(self, state: Any, action: Array, noise: Any) -> tuple[Any, Outcome]:
+        following, outcome = super().step(state, action, noise)
+        counts = _faults(self, action, self.mask(state))
+        return following, outcome._replace(metrics={**(outcome.metrics or {}), **counts})
+
+    def model(self) -> Any:
+        return self.inner.model()
+
+    @property
+    def binary_rewards(self) -> bool:
+        return self.inner.binary_rewards
+
+
+def check_agent(agent: Agent, env: Env, steps: int = 2048, num_envs: int = 4) -> None:
+    """Raises `InputError`, which says what is wrong, unless `agent` keeps the contract in `env`.
+
+    It traces each method, and then trains for `steps`, twice. It does not ask for a good score.
+    """
+    if not (isinstance(agent, Agent) and isinstance(env, Env)):
+        raise InputError("check_agent takes instances, as in check_agent(MyAgent(), CartPole()).")
+    plan, name = (
+        engine.Plan.of(agent, engine.Duration(steps=steps, num_envs=num_envs)),
+        type(agent).__name__,
+    )
+    engine.check_shapes(env)
+    engine.check(env, agent, plan)
+    engine.check_agent_shapes(env, agent, plan.budget)
+    watched = _Watched.around(env)
+
+    def train(agent: Agent) -> Any:
+        key = engine.member_key(0, 0)
+        member, curves = engine.train_member(watched, agent, key, steps=steps, num_envs=num_envs)
+        policy = agent.policy(member.agent_state)
+
+        def greedy_faults(state: Any, key: Array) -> Any:
+            mask = env.mask(state)
+            return _faults(env, jnp.asarray(policy(env.observe(state), mask, key)), mask)
+
+        keys = jax.random.split(key, num_envs)
+        return (
+            member.diverged,
+            policy,
+            curves,
+            jax.vmap(greedy_faults)(member.instances.state, keys),
+        )
+
+    first, second = (jax.device_get(jax.jit(lambda x: train(x))(agent)) for _ in range(2))
+    diverged, policy, curves, greedy = first
+    for method, counts in ((f"{name}.act", curves), (f"{type(policy).__name__}.__call__", greedy)):
+        if counts["outside_the_space"].any():
+            raise InputError(
+                f"{method} chose an action outside action_space, {described(env.action_space)}."
+            )
+        if counts["against_the_mask"].any():
+            raise InputError(f"{method} chose an action that its mask forbids.")
+    if diverged:
+        raise InputError(f"{name}.policy holds a number that is not finite after {steps} steps.")
+    pairs = zip(jax.tree.leaves(first), jax.tree.leaves(second), strict=True)
+    if not all(np.array_equal(*pair, equal_nan=True) for pair in pairs):
+        raise InputError(
+            f"{name} gave other results for the same noise. Draw from `noise` and `key` alone: "
+            "numpy.random, random and counters in Python run only once, while compiling."
+        )
+
+
+def _faults(env: Env, action: Array, mask: Array | None) -> dict[str, Any]:
+    return {
+        "outside_the_space": outside(env.action_space, action[None])[0],
+        "against_the_mask": jnp.bool(False) if mask is None else ~mask[action],
+    }

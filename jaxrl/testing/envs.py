@@ -1,0 +1,90 @@
+"""Checking an environment by playing it at random."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxrl import engine
+from jaxrl.core import Box, Discrete, Env, InputError, Space
+from jaxrl.planning import has_model, model_of
+
+NUM_ENVS = 8
+
+
+def check_env(env: Env, steps: int = 4000) -> None:
+    """Raises `InputError`, which says what is wrong, unless `env` keeps the contract.
+
+    It traces each method, and then plays `steps` random steps, twice.
+    """
+    if not isinstance(env, Env):
+        raise InputError(f"check_env takes an instance of a jaxrl.Env, not {env!r}.")
+    engine.check_shapes(env)
+    name = type(env).__name__
+    data, again = (engine.collect(env, steps=steps, num_envs=NUM_ENVS) for _ in range(2))
+    for key in ("observation", "next_observation"):
+        if (wrong := outside(env.observation_space, data[key])).any():
+            raise InputError(
+                f"{name}.observe gave {data[key][wrong][0]}, which is outside observation_space, "
+                f"{described(env.observation_space)}. "
+                "The last observation of an episode counts too."
+            )
+    if (wrong := ~np.isfinite(data["reward"])).any():
+        raise InputError(f"{name}.step paid {data['reward'][wrong][0]} {_after(data, wrong)}.")
+    if "mask" in data:
+        stuck = ~data["mask"].any(axis=1) | ~(data["next_mask"].any(axis=1) | data["terminated"])
+        if stuck.any():
+            raise InputError(
+                f"{name}.mask left no action legal {_after(data, stuck)}. "
+                "Such a step must terminate."
+            )
+    if not all(np.array_equal(data[key], again[key]) for key in data):
+        raise InputError(
+            f"{name} gave other results for the same noise. Draw from `noise` alone: "
+            "numpy.random, random and counters in Python run only once, while compiling."
+        )
+    if has_model(env) and not env.is_drawn and isinstance(env.observation_space, Discrete):
+        _check_model(env, data)
+
+
+def outside(space: Space, values: Any) -> Any:
+    """Which of `[samples]` values are not in the space. NaN never is. This works when traced too."""
+    low, high = (
+        (space.low, space.high) if isinstance(space, Box) else (np.int32(0), np.int32(space.n - 1))
+    )
+    inside = (values >= low[None]) & (values <= high[None]) & (abs(values) != np.inf)
+    return ~inside.reshape(len(values), -1).all(axis=1)
+
+
+def described(space: Space) -> str:
+    return (
+        f"from {space.low} to {space.high}"
+        if isinstance(space, Box)
+        else f"from 0 to {space.n - 1}"
+    )
+
+
+def _after(data: dict[str, Any], wrong: Any) -> str:
+    return f"after action {data['action'][wrong][0]} at observation {data['observation'][wrong][0]}"
+
+
+def _check_model(env: Env, data: dict[str, Any]) -> None:
+    model, name = model_of(env), type(env).__name__
+    totals = model.probability.sum(axis=2)
+    if (wrong := model.mask & ~np.isclose(totals, 1)).any():
+        state, action = np.argwhere(wrong)[0]
+        raise InputError(
+            f"{name}.model has chances that sum to {totals[state, action]:g} for action {action} "
+            f"in state {state}."
+        )
+    if not np.array_equal(model.observation, np.arange(model.states)):
+        return  # an observation does not tell the state
+    pairs = data["observation"], data["action"]
+    possible = (model.probability[pairs] > 0) & (
+        model.terminal[pairs] == data["terminated"][:, None]
+    )
+    possible &= model.next_state[pairs] == data["next_observation"][:, None]
+    if (wrong := ~possible.any(axis=1)).any():
+        raise InputError(
+            f"{name}.step led to {data['next_observation'][wrong][0]} {_after(data, wrong)}, "
+            "which its model rules out."
+        )

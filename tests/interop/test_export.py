@@ -1,0 +1,61 @@
+import subprocess
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxrl
+from jaxrl import agents, envs
+from jaxrl.agents.policies import TablePolicy
+from jaxrl.agents.random import RandomPolicy
+
+KEY = jax.random.key(0)
+WITHOUT_JAXRL = """
+import sys
+sys.modules.update(dict.fromkeys(["jaxrl", "flax", "optax"]))  # importing them now fails
+import jax, numpy as np
+policy = jax.export.deserialize(bytearray(open("policy.jax", "rb").read()))
+arguments = list(np.load("arguments.npz").values())
+batches = [policy.call(*(x[rows] for x in arguments)) for rows in np.s_[:1, 1:]]
+np.save("actions.npy", np.concatenate(batches))
+"""
+
+
+@pytest.mark.parametrize(
+    ("env", "agent"),
+    [
+        (envs.CartPole(), agents.DQN(dueling=True, layer_norm=True)),
+        pytest.param(envs.FrameStack.around(envs.Catch()), agents.PQN(), marks=pytest.mark.slow),
+        pytest.param(envs.Pendulum(), agents.DDPG(), marks=pytest.mark.slow),
+        pytest.param(envs.Inventory(), agents.NFQ(), marks=pytest.mark.slow),
+        pytest.param(envs.CartPole(), agents.LinearQ(features="fourier"), marks=pytest.mark.slow),
+    ],
+    ids=lambda x: type(x).__name__,
+)
+def test_the_same_actions_without_jaxrl(env, agent, tmp_path):
+    policy = jax.jit(lambda: agent.policy(agent.init(KEY, env, jaxrl.Budget(1024, 1))))()
+    generator = np.random.default_rng(0)
+    policy = jax.tree.map(
+        lambda x: np.float32(x + generator.normal(0, 0.1, x.shape) * (x.ndim > 0)), policy
+    )
+    data = jaxrl.collect(env, steps=200)
+    (tmp_path / "policy.jax").write_bytes(jaxrl.export_policy(env, policy).serialize())
+    np.savez(tmp_path / "arguments.npz", *(data[x] for x in ("observation", "mask") if x in data))
+    subprocess.run([sys.executable, "-c", WITHOUT_JAXRL], cwd=tmp_path, check=True)
+    expected = jax.jit(jax.vmap(policy, (0, 0, None)))(data["observation"], data.get("mask"), KEY)
+    np.testing.assert_allclose(np.load(tmp_path / "actions.npy"), expected, atol=1e-5)
+    assert len(np.unique(expected)) > 1
+
+
+def test_ties_and_random_policies():
+    env, states = envs.SixCells(), np.zeros(100, np.int32)
+    keys = jax.random.split(KEY, 100)
+    tied = TablePolicy(jnp.tile(jnp.float32([0, 1, 1, 0]), (6, 1)))
+    assert set(jaxrl.export_policy(env, tied).call(states).tolist()) == {1}
+    for policy, asked in ((tied, True), (RandomPolicy(env.action_space), False)):
+        actions = jaxrl.export_policy(env, policy, keys=asked).call(
+            states, jax.random.key_data(keys)
+        )
+        np.testing.assert_array_equal(actions, jax.vmap(policy, (0, None, 0))(states, None, keys))

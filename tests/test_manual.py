@@ -1,0 +1,98 @@
+"""Every example, and every code block of the manual, runs at a small size."""
+
+import dataclasses
+import importlib.util
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from jaxrl.cli.commands import app
+from jaxrl.runs.config import read_config
+from jaxrl.runs.experiment import Experiment
+
+pytestmark = pytest.mark.slow
+
+ROOT = Path(__file__).parent.parent
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+MOST = {"steps": 2048, "iterations": 4, "seeds": 2, "samples": 2, "evaluation.episodes": 2}
+
+
+def blocks(page):
+    """Each as its language, the file that it stands for, and its text."""
+    pattern = r"^```(\w*)(?: title=(\S+))?\n(.*?)^```"
+    return re.findall(pattern, page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture(autouse=True)
+def small_and_elsewhere(monkeypatch, tmp_path):
+    begin = Experiment.__init__
+
+    def shrunk(self, request):
+        values = {"seeds": 2, "confirm_seeds": 6, "evaluation.episodes": 2} | request.values
+        values |= {
+            key: min(values[key] or most, most) for key, most in MOST.items() if values.get(key)
+        }
+        begin(self, dataclasses.replace(request, values=values))
+
+    monkeypatch.setattr(Experiment, "__init__", shrunk)
+    monkeypatch.setattr("jaxrl.use_all_cores", lambda: None)
+    monkeypatch.setattr("jaxrl.cli.runtime.configure", lambda: None)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+def run_command(words):
+    """What would install, take minutes or need a cluster is checked and not carried out."""
+    if words[0] == "jaxrl":
+        arguments = words[1 : words.index(">")] if ">" in words else words[1:]
+        result = CliRunner().invoke(app, arguments + ["--dry-run"] * ("--ray" in words))
+        assert result.exit_code == 0, (words, result.output, result.exception)
+    elif words[0] == "make":
+        subprocess.run([*words, "--dry-run"], cwd=ROOT, check=True, capture_output=True)
+    elif words[:2] == ["pip", "install"]:
+        extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+        assert words[2] in [".", *(f".[{x}]" for x in extras["optional-dependencies"])]
+    elif words[0] == "python":
+        subprocess.run([sys.executable, *words[1:3], "--help"], cwd=ROOT, check=True)
+    else:
+        assert words[:2] == ["ray", "start"]
+
+
+def marked(page):
+    needs = any("gymnax:" in text for _, _, text in blocks(page))
+    return pytest.param(page, id=page.name, marks=[pytest.mark.gymnax] * needs)
+
+
+@pytest.mark.parametrize("page", [marked(page) for page in PAGES if blocks(page)])
+def test_the_blocks_of_a_page_run_in_order(page):
+    namespace = {"__name__": __name__}
+    for language, title, text in blocks(page):
+        if title:
+            Path(title).write_text(text)
+            importlib.invalidate_caches()
+        if language == "python":
+            exec(text, namespace)
+        elif language == "toml":
+            Path("block.toml").write_text(text)
+            assert read_config("block.toml").points
+        elif language == "sh" and text.startswith("#!"):
+            subprocess.run(["bash", "-n"], input=text, text=True, check=True)
+        elif language == "sh":
+            for line in text.splitlines():
+                run_command(shlex.split(line, comments=True))
+        else:
+            assert title or language == "text", f"a block of {language!r} would go untested"
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda x: x.name)
+def test_an_example_runs(script, capsys):
+    runpy.run_path(str(script), run_name="__main__")
+    assert re.search(r"\d", printed := capsys.readouterr().out) and "nan" not in printed
