@@ -20,12 +20,15 @@ from jaxrl.runs import registry
 RESULTS, PAGE = Path(__file__).with_suffix(".json"), DOCS / "results.md"
 SEED, SEEDS = 2027, 32
 OTHER_SEEDS = {
+    "backgammon-td": 4,
     "bandit-epsilon-greedy": 2000,
     "bernoulli-bandit-thompson": 500,
     "breakout-dqn": 8,
     "cartpole-dqn": 128,
     "frozenlake-q-learning": 1024,
+    "tic-tac-toe-afterstate": 64,
 }
+LONG = {"backgammon-td-full"}  # which `benchmarks.backgammon` records
 ABLATION = "mountain-car-dqn-ablation"
 # The mean return of DQN in Stable-Baselines3's zoo, with its steps, and in CleanRL's benchmark.
 PUBLISHED = {
@@ -56,7 +59,17 @@ def run(preset: str) -> dict[str, Any]:
     }
 
 
-def page(results: dict[str, Any]) -> str:
+def recorded() -> dict[str, Any]:
+    return dict(json.loads(RESULTS.read_text()))
+
+
+def record(document: dict[str, Any]) -> None:
+    RESULTS.write_text(json.dumps(document, indent=1, sort_keys=True) + "\n")
+    PAGE.write_text(page(document), encoding="utf-8")
+
+
+def page(document: dict[str, Any]) -> str:
+    results = document["presets"]
     single = {name: x for name, x in sorted(results.items()) if name != ABLATION}
     presets = [
         ("preset", "seeds", "steps", "score", *_HEADINGS, "gap", "random", "time"),
@@ -70,7 +83,18 @@ def page(results: dict[str, Any]) -> str:
         ("point", *_HEADINGS),
         *((x["values"]["name"], *_figures(x)) for x in results[ABLATION]["points"]),
     ]
+    matches = [
+        (
+            "preset",
+            "games trained",
+            "games a second and core",
+            "against pubeval",
+            "against GNU Backgammon",
+        ),
+        *(_match(name, x) for name, x in sorted(document["matches"].items())),
+    ]
     parts = {
+        "matches": markdown(matches),
         "machine": "; ".join(sorted({result["machine"] for result in results.values()})) + ".",
         "presets": markdown(presets),
         "published": markdown(published),
@@ -116,6 +140,11 @@ def _row(name: str, result: dict[str, Any]) -> tuple[str, ...]:
     )
 
 
+def _match(name: str, result: dict[str, Any]) -> tuple[str, ...]:
+    shares = ("{:.1%} ({:.1%} to {:.1%})".format(*result[x]) for x in ("pubeval", "gnubg"))
+    return f"`{name}`", f"{result['trained']:,}", f"{result['games_per_second']:.0f}", *shares
+
+
 def _with_steps(point: dict[str, Any]) -> str:
     return f"{numbers.score(point['mean'])} ({point['steps']:,} steps)"
 
@@ -124,15 +153,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.presets", description=__doc__)
     parser.add_argument("presets", nargs="*", help="train only these, and keep the other rows")
     known = registry.presets()
-    chosen = parser.parse_args().presets or list(known)
+    chosen = parser.parse_args().presets or [x for x in known if x not in LONG]
     if unknown := set(chosen) - set(known):
         parser.error(f"there is no preset {min(unknown)}")
-    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-    results = {name: result for name, result in results.items() if name in known}
     for preset in chosen:
-        results[preset] = run(preset)
-        RESULTS.write_text(json.dumps(results, indent=1, sort_keys=True) + "\n")
-    PAGE.write_text(page(results), encoding="utf-8")
+        result, document = run(preset), recorded()
+        kept = {name: x for name, x in document["presets"].items() if name in known}
+        record(document | {"presets": kept | {preset: result}})
 
 
 if __name__ == "__main__":

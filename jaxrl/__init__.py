@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jaxrl import agents, envs, rules
     from jaxrl.core import (
+        Afterstate,
         Agent,
         Box,
         Budget,
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from jaxrl.testing import check_agent, check_env
 
 __all__ = [
+    "Afterstate",
     "Agent",
     "Box",
     "Budget",

@@ -30,6 +30,13 @@ class PendulumImage(envs.Pendulum):
         return jnp.outer(*[super().observe(state)] * 2)[..., None]
 
 
+class CatchAhead(envs.Catch):
+    afterstate_space = envs.Catch.observation_space
+
+    def afterstate(self, observation, action):
+        return jaxrl.Afterstate(jnp.roll(observation, action - 1, axis=1))
+
+
 # Settings that make a test quick, and under which every field matters.
 REPLAY = {"hidden_sizes": (8,), "batch_size": 8, "buffer_size": 64, "learning_starts": 40}
 SETTINGS = {
@@ -38,6 +45,9 @@ SETTINGS = {
     "naf": REPLAY,
     "nfq": {"hidden_sizes": (8,), "batch_size": 8, "rollout_length": 8, "updates": 2},
     "pqn": {"hidden_sizes": (8,), "rollout_length": 8, "minibatches": 2, "epochs": 1},
+    "td-gammon": {"hidden_sizes": (8,), "exploration": "epsilon-greedy"},
+    "backgammon": {"time_limit": 20, "self_play": False},
+    "tic-tac-toe": {"time_limit": 5},
     "acrobot": {"time_limit": 20},
     "catch": {"time_limit": 5, "rows": 7},
     "mountain-car": {"time_limit": 20},
@@ -106,7 +116,9 @@ def make(name):
 
 def home(agent):
     return next(
-        env for env in ("cartpole", "gridworld", "bandit", "pendulum") if (env, agent) in PAIRS
+        env
+        for env in ("cartpole", "gridworld", "bandit", "pendulum", "tic-tac-toe")
+        if (env, agent) in PAIRS
     )
 
 
@@ -125,6 +137,8 @@ def changed(part, name):
     if declaration.choices:
         others = (x for x in declaration.choices if x != (value or declaration.choices[0]))
         return part.replace(**{name: next(others)})
+    if name == "time_limit":
+        return part.replace(time_limit=value - 1)
     return part.replace(**{name: value + 1 if isinstance(value, int) else (value or 1) / 2})
 
 
@@ -216,7 +230,7 @@ def test_no_field_of_an_agent_is_ignored(name):
     def matters(field):
         env, agent = make(home(name)), make(name).replace(**SWITCHES.get(field, {}))
         if field == "convolutions":
-            env = PendulumImage() if home(name) == "pendulum" else make("catch")
+            env = PendulumImage() if home(name) == "pendulum" else CatchAhead(rows=7)
         return differ(behaviour(env, agent), behaviour(env, changed(agent, field)))
 
     assert [x for x in make(name).as_dict() if not matters(x)] == []

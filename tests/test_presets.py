@@ -45,6 +45,19 @@ def test_frozenlake_q_learning():
     assert np.mean(result["optimality_gap"]) <= 0.005
 
 
+def test_tic_tac_toe_afterstate():
+    assert np.mean(point("tic-tac-toe-afterstate", seeds=64)["optimality_gap"]) <= 0.01
+
+
+def test_backgammon_td():
+    run = jaxrl.train("backgammon-td", seed=2027, seeds=1)
+    assert run.evaluate(episodes=1000)["mean"] >= 0.95
+    pytest.importorskip("gnubg_nn")
+    from benchmarks import backgammon
+
+    assert backgammon.match(backgammon.player_of(run.policy()), backgammon.pubeval, 400, 0) > 160
+
+
 def test_frozenlake_dqn():
     assert np.median(point("frozenlake-dqn", seeds=16)["optimality_gap"]) <= 0.02
 

@@ -1,6 +1,5 @@
 """The manual and the packaging stay in step with the code."""
 
-import json
 import re
 import tomllib
 from pathlib import Path
@@ -21,8 +20,8 @@ def test_the_page_of_fields_is_current():
 
 
 def test_the_page_of_results_has_every_preset_as_it_was_recorded():
-    results = json.loads(presets.RESULTS.read_text())
-    assert set(results) == set(registry.presets())
+    results = presets.recorded()
+    assert {*results["presets"], *results["matches"]} == set(registry.presets())
     assert presets.PAGE.read_text() == presets.page(results), "run `make results`"
 
 

@@ -1,5 +1,6 @@
 """The built-in agents."""
 
+from jaxrl.agents.afterstates import AfterstateLearner
 from jaxrl.agents.bandit_learner import BanditLearner
 from jaxrl.agents.ddpg import DDPG
 from jaxrl.agents.dqn import DQN
@@ -11,9 +12,11 @@ from jaxrl.agents.q_lambda import QLambda, SARSALambda
 from jaxrl.agents.q_learning import SARSA, DoubleQLearning, ExpectedSARSA, QLearning
 from jaxrl.agents.random import Random
 from jaxrl.agents.td import TD
+from jaxrl.agents.td_gammon import TDGammon
 from jaxrl.core import Agent
 
 REGISTRY: dict[str, type[Agent]] = {
+    "afterstate": AfterstateLearner,
     "bandit-learner": BanditLearner,
     "ddpg": DDPG,
     "double-q-learning": DoubleQLearning,
@@ -30,6 +33,7 @@ REGISTRY: dict[str, type[Agent]] = {
     "sarsa": SARSA,
     "sarsa-lambda": SARSALambda,
     "td": TD,
+    "td-gammon": TDGammon,
 }
 
 __all__ = [
@@ -41,6 +45,7 @@ __all__ = [
     "REGISTRY",
     "SARSA",
     "TD",
+    "AfterstateLearner",
     "BanditLearner",
     "DoubleQLearning",
     "ExpectedSARSA",
@@ -50,4 +55,5 @@ __all__ = [
     "QLearning",
     "Random",
     "SARSALambda",
+    "TDGammon",
 ]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import optax
 from flax import linen as nn
 from flax import struct
@@ -20,7 +21,7 @@ from jaxrl.core import (
     Env,
     FieldError,
     InputError,
-    Transition,
+    Space,
     field,
     schedules,
 )
@@ -82,7 +83,10 @@ class Neural(Agent):
 
     @abc.abstractmethod
     def build(self, env: Env) -> nn.Module:
-        """The network, whose `__call__` takes one observation and uses every parameter."""
+        """The network, whose `__call__` takes one input and uses every parameter."""
+
+    def input_space(self, env: Env) -> Space:
+        return env.observation_space
 
     def idle(self) -> dict[str, str]:
         rates = ("learning_rate", "learning_rate_decay") if self._has_finished_optimizer else ()
@@ -90,7 +94,7 @@ class Neural(Agent):
 
     def check_env(self, env: Env) -> None:
         super().check_env(env)
-        space = env.observation_space
+        space = self.input_space(env)
         if self.convolutions and not is_image(space):
             raise FieldError(
                 "agent.convolutions", f"need [height, width, channels] images, not {space}."
@@ -106,12 +110,12 @@ class Neural(Agent):
             raise FieldError("agent.optimizer", f"{self.optimizer} makes no Optax optimiser.")
 
     def init(self, key: Array, env: Env, budget: Budget) -> NeuralState:
-        network = self.build(env)
-        params = network.init(key, Transition.blank(env).observation)
+        network, space = self.build(env), self.input_space(env)
+        params = network.init(key, jnp.zeros(space.shape, space.dtype))
         return NeuralState(network, params, self._optimizer(0.0).init(params), Clock.start(budget))
 
     def torso(self, env: Env) -> Torso:
-        space, given = env.observation_space, self.convolutions
+        space, given = self.input_space(env), self.convolutions
         convolutions = default_convolutions(space) if given is None else given
         return Torso(space, convolutions, self.hidden_sizes, self.layer_norm)
 

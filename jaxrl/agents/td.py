@@ -110,7 +110,7 @@ class TD(Tracer):
     ) -> tuple[TDState, Array, Metrics]:
         step = only_step(transitions)
         error = self._targets(state, step) - state.table.values[step.observation]
-        index, errors = (step.observation,), Errors(error, error)
+        index, errors = (step.observation,), Errors(error, error, step.discount)
         table, trace = self.spread(state.table, memory, index, errors, self.gamma)
         return state._replace(table=table), trace, {}
 

@@ -14,7 +14,8 @@ from jaxrl.core import Transition, field
 class Errors(NamedTuple):
     own: Array  # of the step's own estimate
     past: Array  # that the steps before it learn from
-    kept: ArrayLike = True  # whether their traces go on
+    discount: Array  # the step's; where it is negative, the traces change sides with the turn
+    kept: ArrayLike = True  # whether the traces of the steps before it go on
 
 
 def sarsa_errors(
@@ -22,14 +23,14 @@ def sarsa_errors(
 ) -> Errors:
     target = rules.td_target(step.reward, step.discount * gamma, rules.pick(next_q, next_action))
     error = target - rules.pick(q, step.action)
-    return Errors(error, error)
+    return Errors(error, error, step.discount)
 
 
 def q_errors(q: Array, next_q: Array, step: Transition, gamma: ArrayLike, cut: bool) -> Errors:
     """Watkins's form cuts the traces at an action that is not greedy. Peng's does not."""
     target = rules.q_target(step.reward, step.discount * gamma, next_q, step.next_mask)
     taken, best = rules.pick(q, step.action), rules.best_value(q, step.mask)
-    return Errors(target - taken, target - best, not cut or taken == best)
+    return Errors(target - taken, target - best, step.discount, not cut or taken == best)
 
 
 def follow(
@@ -40,14 +41,15 @@ def follow(
     Traces and gradients are `[num_envs, *shape]`, and errors `[num_envs]`. The direction is the
     mean over the instances: if gradients are `sparse` ones of 0 and 1, over those that it concerns.
     """
-    own, past_error, decay = (
-        jnp.expand_dims(x, range(1, trace.ndim))
-        for x in (errors.own, errors.past, jnp.where(errors.kept, decay, 0 * errors.own))
+    decays = jnp.where(errors.kept, decay, 0 * errors.own)
+    own, past_error, discount, decay = (
+        jnp.expand_dims(x, range(1, trace.ndim)) for x in (*errors[:3], decays)
     )
     past = jnp.where((gradient != 0) & replacing, 0.0, decay * trace)
     trace = jnp.float32(past + gradient)
-    count = jnp.maximum(jnp.sum(jnp.minimum(trace, 1), axis=0), 1) if sparse else len(trace)
-    return jnp.sum(past * past_error + gradient * own, axis=0) / count, trace
+    concerned = jnp.maximum(jnp.sum(jnp.minimum(jnp.abs(trace), 1), axis=0), 1)
+    total = jnp.sum(past * past_error + gradient * own, axis=0)
+    return total / (concerned if sparse else len(trace)), jnp.where(discount < 0, -trace, trace)
 
 
 class Tracer(Estimator):

@@ -2,7 +2,7 @@
 
 from jaxrl.core import noise
 from jaxrl.core.agent import Agent, Metrics, Policy, Transition
-from jaxrl.core.env import Env, Outcome, Score
+from jaxrl.core.env import Afterstate, Env, Outcome, Score
 from jaxrl.core.errors import FieldError, InputError
 from jaxrl.core.fields import Fields, field
 from jaxrl.core.model import FiniteModel
@@ -10,6 +10,7 @@ from jaxrl.core.schedules import Budget, Clock
 from jaxrl.core.spaces import Box, Discrete, Space
 
 __all__ = [
+    "Afterstate",
     "Agent",
     "Box",
     "Budget",

@@ -28,6 +28,7 @@ class Transition(NamedTuple):
     next_mask: Array | None
     terminated: Array
     truncated: Array  # never together with `terminated`
+    passed: Array | None = None  # whether the other side moves next, where two take turns
 
     @classmethod
     def blank(cls, env: Env, batch: tuple[int, ...] = ()) -> "Transition":
@@ -42,7 +43,8 @@ class Transition(NamedTuple):
         observation, action = zeros(env.observation_space), zeros(env.action_space)
         mask = jax.tree.map(zeros, jax.eval_shape(first_mask))
         reward, flag = jnp.zeros(batch, jnp.float32), jnp.zeros(batch, bool)
-        return cls(observation, mask, action, reward, observation, mask, flag, flag)
+        passed = flag if env.takes_turns else None
+        return cls(observation, mask, action, reward, observation, mask, flag, flag, passed)
 
     @property
     def ended(self) -> Array:
@@ -51,8 +53,12 @@ class Transition(NamedTuple):
 
     @property
     def discount(self) -> Array:
-        """The weight of the next value, before gamma: 0 at a termination, 1 at a time limit."""
-        return jnp.where(self.terminated, 0.0, 1.0)
+        """The weight of the next value, before gamma.
+
+        It is 0 at a termination, 1 at a time limit, and -1 where that value is the other side's.
+        """
+        sign = 1.0 if self.passed is None else jnp.where(self.passed, -1.0, 1.0)
+        return jnp.where(self.terminated, 0.0, sign)
 
 
 class Policy(struct.PyTreeNode):

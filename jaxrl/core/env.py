@@ -23,9 +23,18 @@ class Outcome(NamedTuple):
     terminated: ArrayLike
     truncated: ArrayLike = False  # for a cut-off of its own: the engine counts the time limit
     metrics: Mapping[str, ArrayLike] | None = None  # scalars, for the curves
+    passed: Any = None  # with `takes_turns`: whether the next observation is the other side's
     # For a step that stands for several, as in `ActionRepeat`: how many, and the reward of each.
     duration: Any = None
     rewards: Any = None
+
+
+class Afterstate(NamedTuple):
+    """What an action is sure to do, before chance or an opponent has a say."""
+
+    observation: Array
+    reward: Any = 0.0  # the part of the step's reward that is known by now
+    terminated: Any = False  # whether the episode is sure to end, with that reward alone
 
 
 class Env(Fields, abc.ABC):
@@ -91,6 +100,27 @@ class Env(Fields, abc.ABC):
     def model(self) -> FiniteModel | None:
         """The exact model, as a JAX function of the fields. With one, grading is exact."""
         return None
+
+    @property
+    def afterstate_space(self) -> Space | None:
+        """That of `afterstate(...).observation`, if there are afterstates."""
+        return None
+
+    def afterstate(self, observation: Array, action: Array) -> Afterstate:
+        """Where a legal action leads. For an illegal one, anything in the space will do."""
+        raise NotImplementedError
+
+    @property
+    def takes_turns(self) -> bool:
+        """Whether the agent plays both sides of a zero-sum game.
+
+        Observations and rewards are then those of the side that moves, and `Outcome.passed` is set.
+        """
+        return False
+
+    def for_evaluation(self) -> Self:
+        """The form that policies are scored in, such as a fixed opponent in place of self-play."""
+        return self
 
     def picture(self, state: Any) -> Any:
         """`uint8[height, width, 3]` for videos, of a state of NumPy values. It is not traced."""

@@ -43,7 +43,7 @@ def play(env: Env, policy: Policy, key: Array, episodes: int, gamma: ArrayLike) 
     end among instances that reset would favour short ones. An environment without a time limit
     has no episodes, and gives an empty result.
     """
-    if env.step_limit is None:
+    if (env := env.for_evaluation()).step_limit is None:
         return {}
     rounds = -(-episodes // EPISODES_AT_ONCE)
     width = -(-episodes // rounds)

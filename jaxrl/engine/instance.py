@@ -43,6 +43,7 @@ def step(
         next_mask=env.mask(state),
         terminated=terminated,
         truncated=truncated & ~terminated,
+        passed=jnp.bool(outcome.passed) if env.takes_turns else None,
     )
     return Instance(state, length, instance.total_reward + transition.reward), transition, outcome
 

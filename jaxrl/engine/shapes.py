@@ -1,6 +1,7 @@
 """Finding the usual mistakes in an environment or an agent by tracing it, before the loop does."""
 
 import contextlib
+import functools
 import sysconfig
 import traceback
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl.core import (
+    Afterstate,
     Agent,
     Box,
     Budget,
@@ -48,13 +50,18 @@ _ADVICE = {
 
 def check_shapes(env: Env) -> None:
     """Raises `InputError` if what the methods do or return does not fit the contract."""
-    jax.eval_shape(_play, env, jax.eval_shape(jax.random.key, 0))
+    key = jax.eval_shape(jax.random.key, 0)
+    jax.eval_shape(_play, env, key)
+    if (scored := env.for_evaluation()) is not env:
+        jax.eval_shape(_play, scored, key)
+    if scored.takes_turns:
+        raise InputError(f"{type(env).__name__}.for_evaluation should give a form with one side.")
 
 
 def check_agent_shapes(env: Env, agent: Agent, budget: Budget) -> None:
     """The same for an agent, in an environment that has passed."""
     key = jax.eval_shape(jax.random.key, 0)
-    jax.eval_shape(lambda *traced: _learn(*traced, budget), env, agent, key)
+    jax.eval_shape(functools.partial(_learn, budget=budget), env, agent, key)
 
 
 def _play(env: Env, key: Array) -> None:
@@ -74,6 +81,8 @@ def _play(env: Env, key: Array) -> None:
         _expect(following, state, "returns the state {} and reset {}. They should be alike.")
         _expect_scalars(outcome._replace(metrics=None, rewards=None)._asdict())
         _expect_scalars(outcome.metrics or {})
+        if env.takes_turns == (outcome.passed is None):
+            raise _MistakeError("should give `Outcome.passed` if, and only if, it `takes_turns`.")
     with _calling(env, "time_limit"):
         if env.step_limit is None and not (outcome.terminated is outcome.truncated is False):
             raise _MistakeError("is None, which is for bandits. Give episodes a limit.")
@@ -84,6 +93,13 @@ def _play(env: Env, key: Array) -> None:
         if (mask := env.mask(state)) is not None:
             legal = jnp.ones(getattr(env.action_space, "n", 0), bool)
             _expect(mask, legal, "returns {}. It should be {}, for discrete actions.")
+    with _calling(env, "afterstate"):
+        if env.afterstate_space is not None:
+            after = env.afterstate(declared, _blank(env.action_space))
+            if not isinstance(after, Afterstate):
+                raise _MistakeError("should return a `jaxrl.Afterstate`.")
+            wanted = _blank(env.afterstate_space)
+            _expect(after.observation, wanted, "returns {}, and afterstate_space says {}.")
 
 
 def _learn(env: Env, agent: Agent, key: Array, budget: Budget) -> None:

@@ -3,6 +3,7 @@
 from jaxrl.core import Env
 from jaxrl.envs.acrobot import Acrobot
 from jaxrl.envs.action_repeat import ActionRepeat
+from jaxrl.envs.backgammon import Backgammon
 from jaxrl.envs.bandit import Bandit, BernoulliBandit
 from jaxrl.envs.cartpole import CartPole
 from jaxrl.envs.catch import Catch
@@ -16,10 +17,12 @@ from jaxrl.envs.pendulum import Pendulum
 from jaxrl.envs.random_walk import RandomWalk
 from jaxrl.envs.recycling_robot import RecyclingRobot
 from jaxrl.envs.table import Table
+from jaxrl.envs.tic_tac_toe import TicTacToe
 from jaxrl.envs.wrapper import Wrapper
 
 REGISTRY: dict[str, type[Env]] = {
     "acrobot": Acrobot,
+    "backgammon": Backgammon,
     "bandit": Bandit,
     "bernoulli-bandit": BernoulliBandit,
     "cartpole": CartPole,
@@ -36,6 +39,7 @@ REGISTRY: dict[str, type[Env]] = {
     "recycling-robot": RecyclingRobot,
     "six-cells": SixCells,
     "table": Table,
+    "tic-tac-toe": TicTacToe,
 }
 WRAPPERS: dict[str, type[Wrapper]] = {"action-repeat": ActionRepeat, "frame-stack": FrameStack}
 
@@ -44,6 +48,7 @@ __all__ = [
     "WRAPPERS",
     "Acrobot",
     "ActionRepeat",
+    "Backgammon",
     "Bandit",
     "BernoulliBandit",
     "CartPole",
@@ -63,5 +68,6 @@ __all__ = [
     "RecyclingRobot",
     "SixCells",
     "Table",
+    "TicTacToe",
     "Wrapper",
 ]

@@ -30,6 +30,8 @@ class ActionRepeat(Wrapper):
         super().validate()
         if self.step_limit is None:
             raise FieldError("repeat", "needs episodes. A bandit's score is that of one pull.")
+        if self.takes_turns:
+            raise FieldError("repeat", "would repeat an action for the other side too.")
 
     @property
     def step_noise(self) -> Any:
@@ -61,4 +63,6 @@ class ActionRepeat(Wrapper):
             for name, x in (total.metrics or {}).items()
         }
         ending = total.terminated > 0, total.truncated > 0
-        return following, Outcome(total.reward, *ending, metrics, duration, each.reward)
+        return following, Outcome(
+            total.reward, *ending, metrics, duration=duration, rewards=each.reward
+        )

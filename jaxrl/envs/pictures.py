@@ -7,7 +7,16 @@ import numpy as np
 from PIL import ImageColor
 
 from jaxrl.core import Box, Env, InputError
-from jaxrl.envs import acrobot, bandit, cartpole, maps, mountain_car, pendulum
+from jaxrl.envs import (
+    acrobot,
+    backgammon,
+    bandit,
+    cartpole,
+    maps,
+    mountain_car,
+    pendulum,
+    tic_tac_toe,
+)
 from jaxrl.envs.canvas import BLUE, GREEN, GREY, INK, ORANGE, PAPER, RED, Canvas, Picture
 from jaxrl.envs.finite import FiniteEnv
 from jaxrl.envs.gridworld import GridWorld
@@ -116,6 +125,44 @@ def _(env: GridWorld, state: Any) -> Picture:
 def _(env: bandit.Arms, state: Any) -> Picture:
     means = np.asarray(env.means if state is None else state)
     return _bars(means / max(1, np.abs(means).max()), means)
+
+
+@_draw.register
+def _(env: tic_tac_toe.TicTacToe, state: Any) -> Picture:
+    canvas = Canvas((-0.7, -2.7), (2.7, 0.7))
+    for offset in (0.5, 1.5):
+        canvas.line([(offset, 0.5), (offset, -2.5)], 0.04)
+        canvas.line([(-0.5, -offset), (2.5, -offset)], 0.04)
+    for cell, mark in enumerate(tic_tac_toe.positions().boards[state]):
+        x, y = cell % 3, -(cell // 3)
+        for slope in (-0.28, 0.28) if mark == "X" else ():
+            canvas.line([(x - 0.28, y - slope), (x + 0.28, y + slope)], 0.1, ORANGE)
+        for radius, colour in ((0.33, BLUE), (0.23, PAPER)) if mark == "O" else ():
+            canvas.disc((x, y), radius, colour)
+    return canvas.finish()
+
+
+@_draw.register
+def _(env: backgammon.Backgammon, state: Any) -> Picture:
+    """The side that is to move is orange, and bears off at the bottom right."""
+    canvas = Canvas((-7, -5.7), (9, 5.7))
+    canvas.box((-0.5, -5.5), (0.5, 5.5), INK)
+    columns = [6, 5, 4, 3, 2, 1, -1, -2, -3, -4, -5, -6]
+    for place, x in enumerate(columns + columns[::-1]):
+        edge = -5.5 if place < 12 else 5.5
+        canvas.polygon(
+            [(x - 0.5, edge), (x + 0.5, edge), (x, edge / 5)], GREY if place % 2 else "#a9b4be"
+        )
+    for side, colour, sign in zip(state.board, (ORANGE, BLUE), (1, -1), strict=True):
+        for place, (x, count) in enumerate(zip([*columns, *columns[::-1], 0], side, strict=True)):
+            edge = sign * (-1 if place < 12 else 1)
+            for height in range(min(count, 5)):
+                canvas.disc((x, edge * (5.05 - 0.9 * height)), 0.44, colour, INK)
+            if count > 5:
+                canvas.text((x, edge * 5.05), str(count), 0.6, PAPER)
+        canvas.text((7.8, -4.8 * sign), f"{15 - side.sum()} off", 0.6, colour)
+    canvas.text((7.8, 0), f"{state.high} - {state.low}", 0.8)
+    return canvas.finish()
 
 
 def _image(shares: Any) -> Picture:

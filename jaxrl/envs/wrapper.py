@@ -14,7 +14,7 @@ from jaxrl.core.fields import declarations, field, subclass
 
 
 class Wrapper(Env):
-    """Passes everything on to `inner`, but for its model, which a change may have made wrong."""
+    """Passes all on to `inner`, but for its model and afterstates, which may now be wrong."""
 
     inner_class: ClassVar[type[Env]]
 
@@ -54,8 +54,17 @@ class Wrapper(Env):
         return self.inner.mask(self.inner_state(state))
 
     def draw(self, key: Array) -> Self:
-        drawn = self.inner.draw(key)
-        return self if drawn is self.inner else self.unchecked(self.as_dict() | drawn.as_dict())
+        return self._around(self.inner.draw(key))
+
+    def for_evaluation(self) -> Self:
+        return self._around(self.inner.for_evaluation())
+
+    def _around(self, inner: Env) -> Self:
+        return self if inner is self.inner else self.unchecked(self.as_dict() | inner.as_dict())
+
+    @property
+    def takes_turns(self) -> bool:
+        return self.inner.takes_turns
 
     @property
     def observation_space(self) -> Space:

@@ -32,11 +32,14 @@ class _Batch(NamedTuple):
 
 
 class Stepper:
-    """An instance whose episode has ended ignores its next action, and starts another."""
+    """An instance whose episode has ended ignores its next action, and starts another.
+
+    A game is in the form that is scored, against its fixed opponent.
+    """
 
     def __init__(self, env: Env, count: int) -> None:
         check_shapes(env)
-        self.env, self.count = env, count
+        self.env, self.count = env.for_evaluation(), count
         self._batch: Any = None
         self._start, self._step = jax.jit(self._started), jax.jit(self._stepped)
 
@@ -96,9 +99,10 @@ class Stepper:
             current, step, outcome = instance.step(env, current, action, draws[0])
             current = instance.select(ended, instance.start(env, draws[1]), current)
             info |= jax.tree.map(jnp.float32, dict(outcome.metrics or {}))
-            told = step.reward, step.terminated, step.truncated, info
-            *told, info = jax.tree.map(lambda x: jnp.where(ended, jnp.zeros_like(x), x), told)
-            return current, View(env.observe(current.state), *told, info | _mask(env, current))
+            view = View(None, step.reward, step.terminated, step.truncated, info)
+            view = jax.tree.map(lambda x: jnp.where(ended, jnp.zeros_like(x), x), view)
+            info = view.info | _mask(env, current)
+            return current, view._replace(observation=env.observe(current.state), info=info)
 
         declared = env.step_noise, env.reset_noise, noise.Uniform()
         draws = noise.draw(declared, batch.streams.step, batch.time, (self.count,))

@@ -53,7 +53,7 @@ def _checked(env: Env, data: Any) -> Transition:
     given = {name: values for name, values in named.items() if values is not None}
     for name in sorted(given.keys() - Transition._fields):
         raise FieldError(f"data.{name}", f"unknown key. {suggest(name, Transition._fields)}")
-    for name in _REQUIRED:
+    for name in (*_REQUIRED, *["passed"] * env.takes_turns):
         if name not in given:
             raise FieldError(f"data.{name}", "is required.")
     given = {name: _numbers(name, values) for name, values in given.items()}

@@ -24,6 +24,13 @@ class _Watched(Wrapper):
     def model(self) -> Any:
         return self.inner.model()
 
+    def afterstate(self, observation: Array, action: Array) -> Any:
+        return self.inner.afterstate(observation, action)
+
+    @property
+    def afterstate_space(self) -> Any:
+        return self.inner.afterstate_space
+
     @property
     def binary_rewards(self) -> bool:
         return self.inner.binary_rewards
@@ -52,7 +59,7 @@ def check_agent(agent: Agent, env: Env, steps: int = 2048, num_envs: int = 4) ->
 
         def greedy_faults(state: Any, key: Array) -> Any:
             mask = env.mask(state)
-            return _faults(env, jnp.asarray(policy(env.observe(state), mask, key)), mask)
+            return _faults(env, policy(env.observe(state), mask, key), mask)
 
         keys = jax.random.split(key, num_envs)
         return (
@@ -83,6 +90,6 @@ def check_agent(agent: Agent, env: Env, steps: int = 2048, num_envs: int = 4) ->
 
 def _faults(env: Env, action: Array, mask: Array | None) -> dict[str, Any]:
     return {
-        "outside_the_space": outside(env.action_space, action[None])[0],
+        "outside_the_space": outside(env.action_space, jnp.expand_dims(action, 0))[0],
         "against_the_mask": jnp.bool(False) if mask is None else ~mask[action],
     }

@@ -47,7 +47,7 @@ def check_env(env: Env, steps: int = 4000) -> None:
 
 
 def outside(space: Space, values: Any) -> Any:
-    """Which of `[samples]` values are not in the space. NaN never is. This works when traced too."""
+    """Which of `[samples]` values are not in the space, as NaN never is. They may be traced."""
     low, high = (
         (space.low, space.high) if isinstance(space, Box) else (np.int32(0), np.int32(space.n - 1))
     )

@@ -25,6 +25,7 @@ class Probe(Env):
 
     observation_space = Discrete(3)
     action_space = Discrete(3)
+    afterstate_space = Discrete(9)
     reset_noise = jaxrl.noise.Integer(high=3)
     step_noise = ()
 
@@ -42,12 +43,16 @@ class Probe(Env):
         metrics = {"illegal": self.mask(state) is not None and ~self.mask(state)[action]}
         return jnp.where(state == 1, CONSTRAINED, 0), Outcome(reward, state >= 2, metrics=metrics)
 
+    def afterstate(self, observation, action):
+        return jaxrl.Afterstate(3 * observation + action)
+
     def pay(self, action):
         return jnp.float32(action)
 
 
 class ContinuousProbe(Probe):
     action_space = Box(-1, np.array([3, 1]))
+    afterstate_space = None
 
     def mask(self, state):
         return None
@@ -81,6 +86,8 @@ CASES = [
     ("linear-sarsa", LINEAR, EXPLORING),
     ("dqn", ACTING | REPLAY, GREEDY),
     ("pqn", ACTING | NETWORK | {"rollout_length": 8, "minibatches": 2, "epochs": 2}, PENG),
+    ("afterstate", ACTING, GREEDY),
+    ("td-gammon", ACTING | NETWORK | {"exploration": "epsilon-greedy"}, EXPLORING),
     ("nfq", ACTING | NETWORK | {"updates": 20}, GREEDY),
 ]
 SWITCHES = [
