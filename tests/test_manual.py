@@ -27,7 +27,9 @@ MOST = {"steps": 2048, "iterations": 4, "seeds": 2, "samples": 2, "evaluation.ep
 def blocks(page):
     """Each as its language, the file that it stands for, and its text."""
     pattern = r"^```(\w*)(?: title=(\S+))?\n(.*?)^```"
-    return re.findall(pattern, page.read_text(), re.DOTALL | re.MULTILINE)
+    found = re.findall(pattern, page.read_text(), re.DOTALL | re.MULTILINE)
+    assert 2 * len(found) == page.read_text().count("```"), f"{page} has a block of another form"
+    return found
 
 
 @pytest.fixture(autouse=True)

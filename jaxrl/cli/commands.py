@@ -32,6 +32,7 @@ SeedIndex = Annotated[
     int | None,
     typer.Option(metavar="N", help="Of the member to draw or export. By default the first."),
 ]
+Force = Annotated[bool, typer.Option("--force", help="Go on although your own code has changed.")]
 Cluster = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Train on a running Ray cluster: HOST:PORT.")
 ]
@@ -87,9 +88,7 @@ def train(
 def resume(
     directory: Folder,
     ray: Cluster = None,
-    force: Annotated[
-        bool, typer.Option("--force", help="Go on although your own classes have changed.")
-    ] = False,
+    force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Finish a run that was cut short."""
@@ -139,6 +138,7 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE.gif", help="Also draw an episode of one member.")
     ] = None,
     seed: SeedIndex = None,
+    force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Grade the stored policies of the best or only point."""
@@ -157,7 +157,7 @@ def evaluate(
         if seed is not None and not video:
             fail("--seed chooses the member of --video. All members are graded.", BAD_INPUT)
         with contextlib.redirect_stdout(sys.stderr):
-            run = load(directory)
+            run = load(directory, force=force)
             result = run.evaluate(point, episodes, gymnasium)
             if video and result["mean"] is not None:
                 member = run.member(point, seed)
@@ -177,7 +177,8 @@ def export(
     keys: Annotated[
         bool, typer.Option("--keys", help="Also take random keys, to break ties uniformly.")
     ] = False,
-    force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Even if FILE exists.")] = False,
+    force: Force = False,
 ) -> None:
     """Write one member's greedy policy as a jax.export artifact, which runs without jaxrl."""
     with exit_codes():
@@ -189,9 +190,9 @@ def export(
 
         runtime.configure()
         storage.check_output(file)
-        if file.exists() and not force:
-            fail(f"{file} exists. Choose another name, or use --force.", BAD_INPUT)
-        member = load(directory).member(point, seed)
+        if file.exists() and not replace:
+            fail(f"{file} exists. Choose another name, or use --replace.", BAD_INPUT)
+        member = load(directory, force=force).member(point, seed)
         exported = export_policy(member.env, member.policy, keys)
         storage.write(file, bytes(exported.serialize()))
         _console(wrap=False).print(render_export(member, exported, file))

@@ -1,6 +1,7 @@
 """Finding the usual mistakes in an environment or an agent by tracing it, before the loop does."""
 
 import contextlib
+import dataclasses
 import functools
 import sysconfig
 import traceback
@@ -10,6 +11,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxrl.core import (
@@ -79,7 +81,10 @@ def _play(env: Env, key: Array) -> None:
             raise _MistakeError("should return `state, jaxrl.Outcome(reward, terminated)`.")
         following, outcome = result
         _expect(following, state, "returns the state {} and reset {}. They should be alike.")
-        _expect_scalars(outcome._replace(metrics=None, rewards=None)._asdict())
+        required = dict(zip(Outcome._fields, outcome[:3], strict=False))
+        _expect_scalars(required)
+        if jnp.issubdtype(jnp.result_type(outcome.terminated, outcome.truncated), jnp.floating):
+            raise _MistakeError("gives a float for a flag. It is `Outcome(reward, terminated)`.")
         _expect_scalars(outcome.metrics or {})
         if env.takes_turns == (outcome.passed is None):
             raise _MistakeError("should give `Outcome.passed` if, and only if, it `takes_turns`.")
@@ -130,6 +135,12 @@ def _learn(env: Env, agent: Agent, key: Array, budget: Budget) -> None:
     with _calling(policy, "__call__"):
         action = policy(step.observation, step.mask, key)
         _expect(action, action_like, "returns the action {}, and action_space says {}.")
+    if isinstance(env.action_space, Discrete):
+        for name, rest in {"probabilities": [step.mask], "q_values": []}.items():
+            with _calling(policy, name):
+                if hasattr(policy, name):
+                    values = getattr(policy, name)(step.observation, *rest)
+                    _expect(values, jnp.zeros(env.action_space.n), "returns {}. It should be {}.")
 
 
 class _MistakeError(Exception):
@@ -146,9 +157,11 @@ def _calling(owner: Any, method: str) -> Iterator[None]:
         raise InputError(f"{name} {error}") from None
     except InputError:
         raise
+    except dataclasses.FrozenInstanceError as error:
+        raise InputError(f"{name} {error}. Keep what changes in the state.") from None
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        own = [x for x in frames[1:] if not x.filename.startswith(_LIBRARIES)]
+        own = [x for x in frames[1:] if x.line and not x.filename.startswith(_LIBRARIES)]
         where = f"\n  {own[-1].filename}, line {own[-1].lineno}: {own[-1].line}" if own else ""
         advice = next((text for kind, text in _ADVICE.items() if isinstance(error, kind)), None)
         if advice is None:
@@ -186,5 +199,7 @@ def _expect_scalars(values: Any) -> None:
     if not hasattr(values, "items"):
         raise _MistakeError(f"gives the metrics {values!r}. They should be a dict, if only {{}}.")
     for name, value in values.items():
-        if value is not None and jnp.shape(value):
+        if not isinstance(value, Array | np.ndarray | np.generic | int | float):
+            raise _MistakeError(f"gives {name} as {value!r}. Make it a number.")
+        if jnp.shape(value):
             raise _MistakeError(f"gives {name} the shape {jnp.shape(value)}. Make it a scalar.")

@@ -41,7 +41,7 @@ class Canvas:
 
     def text(self, centre: Place, text: str, height: float, colour: str = INK) -> None:
         font = ImageFont.load_default(max(1, height * self._scale))
-        self._pen.text(self._pixels([centre])[0], text, colour, font, anchor="mm")
+        self._pen.text(self._pixels([centre])[0], text, colour, font, anchor="mm", align="center")
 
     def pixels(self, colours: Picture) -> None:
         """Fills the rectangle from (0, 0) to (columns, rows) with squares."""

@@ -49,7 +49,8 @@ def _draw(env: Env, state: Any) -> Picture:
     shares = np.clip((values - low) / np.where(low < high, high - low, 1), 0, 1)
     if observation.ndim in (2, 3):
         return _image(np.atleast_3d(shares))
-    return _bars(2 * shares.ravel() - 1, observation.ravel())
+    heights = values / np.maximum(np.maximum(np.abs(low), np.abs(high)), 1e-30)
+    return _bars(heights.ravel(), observation.ravel())
 
 
 @_draw.register
@@ -112,7 +113,7 @@ def _(env: GridWorld, state: Any) -> Picture:
     rows, columns = env.map.cells.shape
     kinds = {maps.WALL: INK, maps.GOAL: GREEN, maps.HOLE: BLUE, maps.CLIFF: RED}
     chequered = np.indices((rows, columns)).sum(axis=0)[..., None] % 2
-    colours = np.uint8(np.where(chequered, 232, 242).repeat(3, axis=2))
+    colours = np.uint8(np.where(chequered, 205, 222).repeat(3, axis=2))
     for kind, colour in kinds.items():
         colours[env.map.cells == kind] = ImageColor.getrgb(colour)
     canvas, (y, x) = Canvas((-0.2, -0.2), (columns + 0.2, rows + 0.2)), divmod(int(state), columns)

@@ -12,7 +12,7 @@ from jax import Array
 from jaxrl.core import Box, Discrete, Env, InputError, Outcome, Space, field
 from jaxrl.core.errors import suggest
 from jaxrl.core.extras import require
-from jaxrl.core.fields import subclass
+from jaxrl.core.fields import declarations, subclass
 from jaxrl.core.recipe import split_keywords
 
 
@@ -23,15 +23,15 @@ class GymnaxEnv(Env):
     """
 
     rules: ClassVar[Any]
-    spaces: ClassVar[tuple[Space, Space]]
+    known_as: ClassVar[str]
 
     @property
     def observation_space(self) -> Space:
-        return self.spaces[0]
+        return self._spaces[0]
 
     @property
     def action_space(self) -> Space:
-        return self.spaces[1]
+        return self._spaces[1]
 
     def reset(self, noise: Array) -> Any:
         observation, state = self.rules.reset_env(noise, self._parameters)
@@ -41,14 +41,22 @@ class GymnaxEnv(Env):
         observation, following, reward, terminated, _ = self.rules.step_env(
             noise, state[0], action, self._parameters
         )
-        outcome = Outcome(jnp.reshape(reward, ()), jnp.reshape(terminated, ()))
+        outcome = Outcome(jnp.reshape(reward, ()), jnp.bool(terminated).reshape(()))
         return (following, self._typed(observation)), outcome
 
     def observe(self, state: Any) -> Array:
         return state[1]
 
     def _typed(self, observation: Array) -> Array:
-        return jnp.asarray(observation, self.observation_space.dtype).reshape(self.spaces[0].shape)
+        return jnp.asarray(observation, self.observation_space.dtype).reshape(
+            self.observation_space.shape
+        )
+
+    @property
+    def _spaces(self) -> tuple[Space, Space]:
+        declared = declarations(type(self))
+        statics = tuple((x, y) for x, y in self.as_dict().items() if declared[x].static)
+        return _spaces(self.known_as, self.rules, statics)
 
     @property
     def _parameters(self) -> Any:
@@ -69,19 +77,32 @@ def gymnax_class(name: str) -> Any:
         rules, parameters = gymnax.make(identifier, **keywords)
     except (TypeError, ValueError) as error:
         raise InputError(f"gymnax cannot make {name}: {error}") from None
+    known_as = f"gymnax:{name}"
     values = {x.name: getattr(parameters, x.name) for x in dataclasses.fields(parameters)}
-    fields = {"time_limit": (int, field(int(values.pop("max_steps_in_episode"))))} | {
-        key: (type(x), field(x, help="A parameter of gymnax's."))
-        for key, x in values.items()
-        if type(x) in (bool, int, float)
-    }
+    fields = {"time_limit": (int, field(int(values.pop("max_steps_in_episode"))))}
+    spaces = _spaces(known_as, rules, ())
+    for key, x in values.items():
+        if type(x) in (bool, int, float):
+            static = type(x) is not float or _spaces(known_as, rules, ((key, 2 * x + 1),)) != spaces
+            fields[key] = type(x), field(x, static=static, help="A parameter of gymnax's.")
+    about = f"gymnax's {name}."
+    return subclass(name, GymnaxEnv, fields, rules=rules, known_as=known_as, __doc__=about)
+
+
+@functools.cache
+def _spaces(name: str, rules: Any, changes: tuple[tuple[str, Any], ...]) -> tuple[Space, Space]:
+    parameters = rules.default_params.replace(**dict(changes))
     seen = jax.eval_shape(lambda: rules.reset_env(jax.random.key(0), parameters)[0])
-    observations = _space(name, rules.observation_space(parameters), getattr(seen, "shape", None))
-    if identifier.endswith("-MinAtar"):  # whose pixels are 0 or 1
+    with jax.ensure_compile_time_eval():
+        observations = _space(
+            name, rules.observation_space(parameters), getattr(seen, "shape", None)
+        )
+        actions = _space(name, rules.action_space(parameters))
+    if "-MinAtar" in name:  # whose pixels are 0 or 1
         observations = Box(0, 1, observations.shape, np.uint8)
-    spaces = observations, _space(name, rules.action_space(parameters))
-    namespace = {"__doc__": f"gymnax's {name}.", "known_as": f"gymnax:{name}"}
-    return subclass(name, GymnaxEnv, fields, rules=rules, spaces=spaces, **namespace)
+    if "-bsuite" in name and isinstance(observations, Box):  # some of whose bounds are wrong
+        observations = Box(-np.inf, np.inf, observations.shape)
+    return observations, actions
 
 
 def _space(name: str, space: Any, shape: tuple[int, ...] | None = None) -> Space:

@@ -13,7 +13,7 @@ from jaxrl.engine.evaluation import EPISODES_AT_ONCE
 from jaxrl.envs import GridWorld, Wrapper
 from jaxrl.interop.toy_text import make_gymnasium
 
-ENDLESS_STEPS = 1000  # the time limit where neither side has one
+FALLBACK_LIMIT = 1000  # the time limit where neither side has one
 
 
 def play_in_gymnasium(
@@ -60,7 +60,7 @@ def _play(games: list[Any], env: Env, policy: Policy, generator: Any, gamma: flo
     reverse = isinstance(env, GridWorld) and type(games[0].unwrapped).__name__ == "CliffWalkingEnv"
     discrete = isinstance(env.action_space, Discrete)
     scores, playing = np.zeros((len(games), 3)), set(range(len(games)))
-    for time in range(games[0].spec.max_episode_steps or env.step_limit or ENDLESS_STEPS):
+    for time in range(games[0].spec.max_episode_steps or env.step_limit or FALLBACK_LIMIT):
         actions = np.asarray(_act(policy, observations, masks, generator.integers(2**31)))
         actions = 3 - actions if reverse else actions
         for index in sorted(playing):

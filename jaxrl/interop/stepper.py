@@ -59,6 +59,8 @@ class Stepper:
 
     def scenes(self) -> list[tuple[Env, Any]]:
         """Each instance's problem and state, to draw."""
+        if not self.started:
+            raise InputError("There is nothing to draw before a reset.")
         env, states = self.env.draw(self._batch.streams.problem), self._batch.instances.state
         states = jax.device_get(states)
         return [(env, jax.tree.map(lambda x, i=i: x[i], states)) for i in range(self.count)]

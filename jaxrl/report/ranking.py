@@ -63,8 +63,8 @@ class Ranking:
             return f"Not confirmed: {label} leads with {score}, which may be luck.{saved}"
         swept = numbers.score(self.summary["points"][best["point"]]["mean"])
         figures = (
-            f"{score} on {len(best['scores'])} fresh seeds, after {swept} in the sweep "
-            f"(95% interval, allowing for the choice: {numbers.interval(best['interval'])})"
+            f"{score} on {len(best['scores'])} fresh seeds (95% interval, allowing for the choice: "
+            f"{numbers.interval(best['interval'])}), after {swept} in the sweep"
         )
         if best["clear_winner"]:
             return f"Clear winner: {label}, with {figures}.{saved}"

@@ -78,7 +78,7 @@ def render_evaluation(result: dict[str, Any]) -> Text:
     )
     return Text(
         f"point {result['point']}{values}\n"
-        f"{result['rank_by'].replace('_', ' ')} {numbers.score(result['mean'])}, 95% interval "
+        f"{result['rank_by'].replace('_', ' ')} {numbers.score(result['mean'])}, 95% interval: "
         f"{numbers.interval(result['interval'])}, over {seeds}"
         + f"; {diverged} diverged"
         * bool(diverged)

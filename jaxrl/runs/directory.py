@@ -19,6 +19,7 @@ from jaxrl.runs.checkpoints import Checkpoints
 from jaxrl.runs.curves_csv import write_curves
 from jaxrl.runs.experiment import Experiment
 from jaxrl.runs.outline import Outline
+from jaxrl.runs.own_code import sources
 from jaxrl.runs.recording import INPUTS, Recording, replay
 from jaxrl.runs.results import Arrays, Results, under
 from jaxrl.runs.run import Run
@@ -124,8 +125,11 @@ class Directory:
         self.checkpoints.clear()
         storage.remove(self.path / "parts")
 
-    def read(self) -> Run:
-        """Needs no lock, so it also works while the run goes on."""
+    def read(self, force: bool = False) -> Run:
+        """Needs no lock, so it also works while the run goes on.
+
+        Its policies need the user's code, which must be as it was, unless `force` is set.
+        """
         document = self.document()
         results, finished = Results(), (self.path / "summary.json").exists()
         if finished:
@@ -141,10 +145,17 @@ class Directory:
             except storage.DamageError as error:
                 logger.warning("%s. Its members count as unfinished.", error)
             except FileNotFoundError:  # the run has just finished
-                return self.read()
+                return self.read(force)
 
         def experiment() -> Experiment:
-            return replay(document["request"], self.path)
+            replayed = replay(document["request"], self.path)
+            now = {} if force else sources(replayed)
+            for name, digest in document["sources"].items():
+                if now.get(name, digest) != digest:
+                    raise InputError(
+                        f"{name} has changed since the run began. Restore it, or use --force."
+                    )
+            return replayed
 
         costs = self._json("costs.json") if (self.path / "costs.json").exists() else unknown_costs()
         return Run(Outline(**document["outline"]), results, costs, finished, self.path, experiment)

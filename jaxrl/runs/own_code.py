@@ -4,11 +4,14 @@ import ast
 import contextlib
 import hashlib
 import inspect
+import json
 import sys
 import sysconfig
 import textwrap
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from jaxrl.core import Fields, InputError
 from jaxrl.core.recipe import Recipe
@@ -16,15 +19,29 @@ from jaxrl.envs.wrapper import layers
 from jaxrl.runs import registry
 from jaxrl.runs.experiment import Experiment
 
+_INSTALLED = {Path(sysconfig.get_path(x)) for x in ("stdlib", "purelib", "platlib")}
+
 
 def sources(experiment: Experiment) -> dict[str, str]:
-    """A digest of each one's code. Comments and layout do not count."""
-    digests = {}
-    for name, code in _own(experiment).items():
-        with contextlib.suppress(OSError, TypeError, SyntaxError):  # typed at a prompt
-            text = ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(code))))
-            digests[name] = digest(text.encode())
-    return digests
+    """A digest of each one's code, and of the user's helpers and constants that this names.
+
+    Comments and layout do not count.
+    """
+    texts: dict[str, str] = {}
+    waiting = list(_own(experiment).items())
+    while waiting:
+        name, code = waiting.pop()
+        if name in texts:
+            continue
+        if isinstance(code, int | float | str | tuple | np.ndarray):
+            with contextlib.suppress(TypeError, AttributeError):  # it holds other objects
+                texts[name] = json.dumps(code, default=lambda array: array.tolist())
+        elif module := _own_module(code := inspect.unwrap(code)):
+            with contextlib.suppress(OSError, TypeError, SyntaxError):  # typed at a prompt
+                tree = ast.parse(textwrap.dedent(inspect.getsource(code)))
+                texts[name], known = _outline(tree), vars(module)
+                waiting += [(f"{module.__name__}:{x}", known[x]) for x in _free(tree) & set(known)]
+    return {name: digest(text.encode()) for name, text in sorted(texts.items())}
 
 
 def modules(experiment: Experiment) -> dict[str, bytes]:
@@ -37,7 +54,7 @@ def modules(experiment: Experiment) -> dict[str, bytes]:
         if code.__module__ == "__main__" or "<locals>" in name:
             raise InputError(f"A worker cannot import {name}. Define it at the top of a module.")
         roots.add(_root(code.__module__))
-    roots -= {None, Path(sysconfig.get_path("purelib")), Path(sysconfig.get_path("platlib"))}
+    roots -= {None, *_INSTALLED}
     files = {}
     for name in list(sys.modules) if roots else ():
         if name.partition(".")[0] not in ("jaxrl", "__main__") and (root := _root(name)) in roots:
@@ -48,6 +65,31 @@ def modules(experiment: Experiment) -> dict[str, bytes]:
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:12]
+
+
+def _own_module(code: Any) -> Any:
+    """The module that defines a class, a function or itself, unless that is a library's."""
+    module = inspect.getmodule(code)
+    if module is None or module.__name__.partition(".")[0] == "jaxrl":
+        return None
+    return None if _root(module.__name__) in _INSTALLED else module
+
+
+def _outline(tree: ast.AST) -> str:
+    """Like `ast.dump`, whose own form changes with the version of Python."""
+    parts: list[Any] = []
+    for node in ast.walk(tree):
+        values = [x for _, x in ast.iter_fields(node) if isinstance(x, str | bytes | int | float)]
+        parts += type(node).__name__, values, len(list(ast.iter_child_nodes(node)))
+    return repr(parts)
+
+
+def _free(tree: ast.AST) -> set[str]:
+    """The names that some code reads and does not bind itself."""
+    nodes = list(ast.walk(tree))
+    names = [x for x in nodes if isinstance(x, ast.Name)]
+    bound = {x.id for x in names if isinstance(x.ctx, ast.Store)}
+    return {x.id for x in names} - bound - {x.arg for x in nodes if isinstance(x, ast.arg)}
 
 
 def _root(module: str) -> Path | None:
@@ -63,5 +105,4 @@ def _own(experiment: Experiment) -> dict[str, Any]:
     named = {registry.name_of(cls): cls for cls in classes if issubclass(cls, Fields)}
     for recipe in {x for part in parts for x in vars(part).values() if isinstance(x, Recipe)}:
         named[str(Recipe(recipe.target))] = recipe.target
-    libraries = "jaxrl", "optax", "flax"
-    return {x: y for x, y in named.items() if y.__module__.partition(".")[0] not in libraries}
+    return {name: code for name, code in named.items() if _own_module(code)}

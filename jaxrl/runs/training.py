@@ -22,7 +22,6 @@ from jaxrl.runs.estimate import Estimate
 from jaxrl.runs.experiment import Experiment
 from jaxrl.runs.keeper import Keeper
 from jaxrl.runs.outline import Outline
-from jaxrl.runs.own_code import sources
 from jaxrl.runs.recording import Recording
 from jaxrl.runs.request import Request, dotted, dotted_points, dotted_sweep
 from jaxrl.runs.results import Results
@@ -104,9 +103,13 @@ def fit(
     return Launch(_experiment(env, agent, settings, sweep, points, data), out).start(progress, ray)
 
 
-def load(directory: Place) -> Run:
-    """A run from its directory, finished or not."""
-    return Directory(Path(directory)).read()
+def load(directory: Place, *, force: bool = False) -> Run:
+    """A run from its directory, finished or not.
+
+    Args:
+      force: give its policies although your own code has changed since.
+    """
+    return Directory(Path(directory)).read(force)
 
 
 def resume(
@@ -119,24 +122,18 @@ def resume(
     """Finishes a run that was cut short. One that has finished is just loaded.
 
     Args:
-      force: go on although the code of your own environment or agent has changed.
+      force: go on although your own code has changed since.
     """
     folder = Directory(Path(directory))
     document = folder.document()
     then = document["versions"]
     if (folder.path / "summary.json").exists() and not (folder.path / "parts").exists():
-        return folder.read()
+        return folder.read(force)
     with folder.locked():
-        run = folder.read()
+        run = folder.read(force)
         if run.finished:
             folder.finish(run)
             return run
-        now = sources(run.experiment)
-        for name, digest in () if force else document["sources"].items():
-            if now.get(name, digest) != digest:
-                raise InputError(
-                    f"{name} has changed since the run began. Restore it, or use --force."
-                )
         if changed := [f"{x} {then[x]}" for x in then if versions().get(x) != then[x]]:
             logger.warning(
                 "The run began with %s, so it may round differently.", ", ".join(changed)

@@ -8,32 +8,20 @@ import numpy as np
 from jax import Array
 
 from jaxrl import engine
-from jaxrl.core import Agent, Env, InputError, Outcome
-from jaxrl.envs import Wrapper
+from jaxrl.core import Agent, Discrete, Env, InputError, Outcome
+from jaxrl.core.fields import subclass
 from jaxrl.testing.envs import described, outside
 
 
-class _Watched(Wrapper):
-    """Counts the actions that are not allowed."""
+def _watched(env: Env) -> Env:
+    """The same environment, which also counts the actions that are not allowed."""
 
-    def step(self, state: Any, action: Array, noise: Any) -> tuple[Any, Outcome]:
-        following, outcome = super().step(state, action, noise)
+    def step(self: Env, state: Any, action: Array, noise: Any) -> tuple[Any, Outcome]:
+        following, outcome = type(env).step(self, state, action, noise)
         counts = _faults(self, action, self.mask(state))
         return following, outcome._replace(metrics={**(outcome.metrics or {}), **counts})
 
-    def model(self) -> Any:
-        return self.inner.model()
-
-    def afterstate(self, observation: Array, action: Array) -> Any:
-        return self.inner.afterstate(observation, action)
-
-    @property
-    def afterstate_space(self) -> Any:
-        return self.inner.afterstate_space
-
-    @property
-    def binary_rewards(self) -> bool:
-        return self.inner.binary_rewards
+    return subclass(type(env).__name__, type(env), {}, step=step).unchecked(env.as_dict())
 
 
 def check_agent(agent: Agent, env: Env, steps: int = 2048, num_envs: int = 4) -> None:
@@ -50,7 +38,7 @@ def check_agent(agent: Agent, env: Env, steps: int = 2048, num_envs: int = 4) ->
     engine.check_shapes(env)
     engine.check(env, agent, plan)
     engine.check_agent_shapes(env, agent, plan.budget)
-    watched = _Watched.around(env)
+    watched = _watched(env)
 
     def train(agent: Agent) -> Any:
         key = engine.member_key(0, 0)
@@ -58,8 +46,13 @@ def check_agent(agent: Agent, env: Env, steps: int = 2048, num_envs: int = 4) ->
         policy = agent.policy(member.agent_state)
 
         def greedy_faults(state: Any, key: Array) -> Any:
-            mask = env.mask(state)
-            return _faults(env, policy(env.observe(state), mask, key), mask)
+            observation, mask = env.observe(state), env.mask(state)
+            action = policy(observation, mask, key)
+            faults = _faults(env, action, mask)
+            if hasattr(policy, "probabilities") and isinstance(env.action_space, Discrete):
+                chances = policy.probabilities(observation, mask)
+                faults["unlikely"] = ~(jnp.isclose(chances.sum(), 1, 1e-4) & (chances[action] > 0))
+            return faults
 
         keys = jax.random.split(key, num_envs)
         return (
@@ -80,6 +73,11 @@ def check_agent(agent: Agent, env: Env, steps: int = 2048, num_envs: int = 4) ->
             raise InputError(f"{method} chose an action that its mask forbids.")
     if diverged:
         raise InputError(f"{name}.policy holds a number that is not finite after {steps} steps.")
+    if np.any(greedy.get("unlikely")):
+        raise InputError(
+            f"{type(policy).__name__}.probabilities should sum to 1, and be the chances of the "
+            "actions that the policy takes. Exact grading relies on them."
+        )
     pairs = zip(jax.tree.leaves(first), jax.tree.leaves(second), strict=True)
     if not all(np.array_equal(*pair, equal_nan=True) for pair in pairs):
         raise InputError(

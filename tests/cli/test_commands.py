@@ -156,7 +156,7 @@ def test_a_policy_leaves_as_a_video_and_as_a_file(jaxrl, tmp_path):
     policy = jax.export.deserialize(bytearray((tmp_path / "policy.jax").read_bytes()))
     assert policy.call(np.int32([36, 24, 35])).tolist() == [3, 2, 1]  # up, right, down
     for line, message in [
-        ("export run policy.jax", "use --force"),
+        ("export run policy.jax", "use --replace"),
         ("export run other.jax --seed 2", "Seed 2 of point 0"),
         ("export run nowhere/policy.jax", "a folder that exists"),
         ("eval run --video walk.mp4", "should end in .gif"),

@@ -39,6 +39,12 @@ def test_parameters_are_fields_and_huge_bounds_count_as_none():
     np.testing.assert_allclose(env.observe(env.step(state, 1, key)[0]), expected, atol=1e-6)
 
 
+def test_the_spaces_follow_the_parameters():
+    env = jaxrl.make_env("gymnax:Pendulum-v1", max_torque=5.0, max_speed=20.0)
+    assert (env.action_space.high[0], env.observation_space.high[2]) == (5, 20)
+    jaxrl.check_env(env)
+
+
 def test_a_run_is_stored_by_name(tmp_path):
     env = jaxrl.make_env("gymnax:DeepSea-bsuite(size=4)+frame-stack", frames=2)
     jaxrl.train(env, jaxrl.agents.DQN(), steps=8000, seeds=1, out=tmp_path)

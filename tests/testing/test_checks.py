@@ -53,6 +53,9 @@ def agent(**methods):
             "no action legal",
         ),
         (stepping(lambda x: (x, Outcome(0, False)), RandomWalk), "which its model rules out"),
+        (paying(lambda x: None), "gives reward as None"),
+        (stepping(lambda x: (x, Outcome(x > 2, 1.0))), "a float for a flag"),
+        (type("Mine", (Counter,), {"reset": lambda s, _: setattr(s, "x", 1)})(), "in the state"),
         (Counter, "takes an instance"),
     ],
     ids=lambda x: x[:30] if isinstance(x, str) else "",
@@ -65,6 +68,14 @@ def test_a_mistake_in_an_environment(env, message):
 class Highest(Policy):
     def __call__(self, observation, mask, key):
         return jnp.int32(2)
+
+
+class Boasting(Policy):
+    def __call__(self, observation, mask, key):
+        return jnp.int32(0)
+
+    def probabilities(self, observation, mask):
+        return jnp.float32([0, 1, 0])
 
 
 def slow(*case):
@@ -86,6 +97,7 @@ def slow(*case):
             agent(act=lambda s, state, memory, *_: (memory, 7)), "outside action_space, from 0 to 2"
         ),
         slow(agent(policy=lambda *_: Highest()), "Highest.__call__ chose an action that its mask"),
+        slow(agent(policy=lambda *_: Boasting()), "Boasting.probabilities should sum to 1, and be"),
         slow(agent(target=lambda *_: jnp.float32(jnp.nan)), "not finite"),
         slow(agent(target=lambda *_: jnp.float32(next(COUNT))), "other results for the same noise"),
     ],
