@@ -4,7 +4,6 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-import flax.errors
 import jax
 import jax.numpy as jnp
 import optax
@@ -16,7 +15,8 @@ from jaxrl.agents.exploration import Explorer
 from jaxrl.agents.networks import OwnNetwork, QNetwork
 from jaxrl.agents.neural import Neural, NeuralState, Trained
 from jaxrl.agents.policies import NetworkPolicy, count_actions
-from jaxrl.core import Env, FieldError, InputError, Transition, field
+from jaxrl.core import Env, InputError, Transition, field
+from jaxrl.core.mistakes import MistakeError, calling
 from jaxrl.core.noise import Uniform, sample
 from jaxrl.core.recipe import Recipe
 
@@ -111,21 +111,16 @@ class DeepQ(Explorer, Neural):
         return self.descend(loss, trained, state.clock)
 
     def _check_own_network(self, env: Env) -> None:
-        def run() -> Any:
-            observation = Transition.blank(env).observation
-            return self.build(env).init_with_output(jax.random.key(0), observation)
+        def run(key: Array) -> None:
+            network, observation = self.build(env), Transition.blank(env).observation
+            variables = network.init(key, observation)
+            if set(variables) != {"params"}:
+                raise MistakeError(f"should have parameters alone, not {list(variables)}.")
+            shape = getattr(network.apply(variables, observation), "shape", None)
+            if shape != (actions := count_actions(env),):
+                raise MistakeError(
+                    f"should give a value for each of {actions} actions, not {shape}."
+                )
 
-        def refuse(problem: str) -> FieldError:
-            return FieldError("agent.network", f"{self.network} {problem}")
-
-        try:
-            q, variables = jax.eval_shape(run)
-            jax.eval_shape(self.build(env).apply, variables, Transition.blank(env).observation)
-        except (TypeError, ValueError, IndexError, flax.errors.FlaxError) as error:
-            raise refuse(f"cannot be applied to one observation: {error}") from None
-        if set(variables) != {"params"}:
-            raise refuse(f"should have parameters and no other variables, not {list(variables)}.")
-        if (shape := getattr(q, "shape", None)) != (count_actions(env),):
-            raise refuse(
-                f"should give a value for each of {count_actions(env)} actions, not {shape}."
-            )
+        with calling(f"{self.network}, given one observation,", key="agent.network"):
+            jax.eval_shape(run, jax.eval_shape(jax.random.key, 0))

@@ -26,6 +26,7 @@ from jaxrl.core import (
     schedules,
 )
 from jaxrl.core.errors import suggest
+from jaxrl.core.mistakes import MistakeError, calling
 from jaxrl.core.recipe import Recipe
 
 KINDS = ("one-hot", "tiles", "fourier")
@@ -122,14 +123,13 @@ class LinearSARSA(Stepwise):
                 "agent.order", f"makes more than {MAX_FEATURES:,} features. Lower it, or use tiles."
             )
         if isinstance(self.features, Recipe):
-            shape = jax.eval_shape(
-                lambda: self._basis(env)(Transition.blank(env).observation)
-            ).shape
-            if not shape or shape[:-1] not in ((), (actions,)):
-                raise FieldError(
-                    "agent.features",
-                    f"should give [features] or [{actions}, features], not {shape}.",
-                )
+            with calling(f"{self.features}, given one observation,", key="agent.features"):
+                like = jax.ShapeDtypeStruct(space.shape, space.dtype)
+                shape = jax.eval_shape(self._basis(env), like).shape
+                if not shape or not shape[-1] or shape[:-1] not in ((), (actions,)):
+                    raise MistakeError(
+                        f"should give [features] or [{actions}, features], not {shape}."
+                    )
 
     def init(self, key: Array, env: Env, budget: Budget) -> LinearState:
         basis = self._basis(env)

@@ -25,6 +25,7 @@ from jaxrl.core import (
     field,
     schedules,
 )
+from jaxrl.core.mistakes import MistakeError, calling
 from jaxrl.core.recipe import Recipe
 
 Trained = tuple[Any, optax.OptState]  # the parameters, and the optimiser's state
@@ -43,6 +44,8 @@ def _read_optimizer(given: Any, folder: Path) -> Recipe | None:
     recipe = Recipe.of(given)
     if isinstance(recipe.target, optax.GradientTransformation):
         return recipe
+    if "learning_rate" in dict(recipe.keywords):
+        raise InputError("gets its learning rate from the field learning_rate. Set that instead.")
     try:
         # By name, so that a config or a run directory cannot call just any function.
         signature = inspect.signature(recipe.target)
@@ -106,8 +109,9 @@ class Neural(Agent):
                     "agent.convolutions", f"have a kernel of {size} for {side} pixels."
                 )
             side = (side - size) // stride + 1
-        if self.optimizer and not isinstance(self._own(1.0), optax.GradientTransformation):
-            raise FieldError("agent.optimizer", f"{self.optimizer} makes no Optax optimiser.")
+        if self.optimizer:
+            with calling(str(self.optimizer), key="agent.optimizer"):
+                jax.eval_shape(self._try_optimizer)
 
     def init(self, key: Array, env: Env, budget: Budget) -> NeuralState:
         network, space = self.build(env), self.input_space(env)
@@ -135,6 +139,12 @@ class Neural(Agent):
         if self.optimizer:  # not flattened, since it may treat each array in its own way
             return optax.chain(clip, self._own(rate))
         return optax.flatten(optax.chain(clip, optax.adam(rate)))
+
+    def _try_optimizer(self) -> None:
+        optimizer, params = self._own(jnp.float32(1)), {"params": {"kernel": jnp.ones((2, 2))}}
+        if not isinstance(optimizer, optax.GradientTransformation):
+            raise MistakeError("makes no Optax optimiser.")
+        optimizer.update(params, optimizer.init(params), params)
 
     def _own(self, rate: Any) -> optax.GradientTransformation:
         if self._has_finished_optimizer:

@@ -55,7 +55,11 @@ class OffPolicy(Neural):
 
     target_network: bool = field(True, help="Take targets from a slower copy of the network.")
     target_period: int = field(
-        1, ge=1, le=2**30, static=False, help="Steps between moves of the target network."
+        1,
+        ge=1,
+        le=2**30,
+        static=False,
+        help="Steps between moves of the target network, which moves at most once a collection.",
     )
     target_step_size: float = field(
         0.02, gt=0, le=1, help="Share of the way that it then moves: 1 is a hard copy, less Polyak."

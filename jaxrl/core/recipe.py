@@ -4,6 +4,7 @@ import ast
 import dataclasses
 import functools
 import pkgutil
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -42,8 +43,14 @@ class Recipe:
 
     def __repr__(self) -> str:
         named = self.target if hasattr(self.target, "__qualname__") else type(self.target)
-        keywords = ", ".join(f"{name}={value!r}" for name, value in self.keywords)
-        return f"{named.__module__}:{named.__qualname__}{f'({keywords})' if keywords else ''}"
+        module, name = named.__module__, named.__qualname__
+        package = module.partition(".")[0]
+        if "._" in module and getattr(sys.modules.get(package), name, None) is named:
+            module = package  # a private module may move
+        if name.endswith("<lambda>"):
+            name += f" of line {named.__code__.co_firstlineno}"
+        keywords = ", ".join(f"{key}={value!r}" for key, value in self.keywords)
+        return f"{module}:{name}{f'({keywords})' if keywords else ''}"
 
 
 def resolve(path: str) -> Any:
@@ -61,10 +68,14 @@ def split_keywords(text: str) -> tuple[str, dict[str, Any]]:
     name, bracket, rest = text.partition("(")
     try:
         call: Any = ast.parse(f"call({rest if bracket else ')'}", mode="eval").body
-        if call.args or not all(entry.arg for entry in call.keywords):
+        if (
+            call.args
+            or not isinstance(call.func, ast.Name)
+            or not all(entry.arg for entry in call.keywords)
+        ):
             raise ValueError
         return name.strip(), {entry.arg: ast.literal_eval(entry.value) for entry in call.keywords}
-    except (SyntaxError, ValueError, AttributeError):
+    except (SyntaxError, ValueError, TypeError, AttributeError):
         raise InputError(
             f"{text!r} should have only plain keywords, as in {name}(size=8)."
         ) from None

@@ -62,3 +62,20 @@ class Box:
 
 
 Space = Discrete | Box
+
+
+def outside(space: Space, values: Any) -> Any:
+    """Which of `[samples]` values are not in the space, as NaN never is. They may be traced."""
+    low, high = (
+        (space.low, space.high) if isinstance(space, Box) else (np.int32(0), np.int32(space.n - 1))
+    )
+    inside = (values >= low[None]) & (values <= high[None]) & (abs(values) != np.inf)
+    return ~inside.reshape(len(values), -1).all(axis=1)
+
+
+def described(space: Space) -> str:
+    return (
+        f"from {space.low} to {space.high}"
+        if isinstance(space, Box)
+        else f"from 0 to {space.n - 1}"
+    )

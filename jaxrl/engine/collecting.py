@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from jaxrl.agents import Random
 from jaxrl.core import (
     Budget,
-    Discrete,
     Env,
     FieldError,
     Fields,
@@ -21,7 +20,9 @@ from jaxrl.core import (
     Transition,
     field,
 )
+from jaxrl.core.mistakes import MistakeError, calling
 from jaxrl.core.noise import Key, Uniform
+from jaxrl.core.spaces import outside
 from jaxrl.engine.plan import MAX_ROLLOUT_STEPS
 from jaxrl.engine.pure import train_member
 from jaxrl.engine.streams import member_key
@@ -102,17 +103,21 @@ def collect(
         for name, x in played._asdict().items()
         if x is not None
     }
-    if isinstance(space := env.action_space, Discrete):
-        wrong = np.flatnonzero((data["action"] < 0) | (data["action"] >= space.n))
-        for action in data["action"][wrong]:
-            raise FieldError("policy", f"took the action {action}, which is not in {space}.")
+    wrong = outside(env.action_space, data["action"])
+    if "mask" in data and not wrong.any():
+        wrong = ~data["mask"][np.arange(steps), data["action"]]
+    for action in data["action"][wrong]:
+        raise FieldError(
+            "policy", f"took the action {action}, which is illegal or not in its space."
+        )
     return data
 
 
 def _check(env: Env, policy: Actor) -> None:
-    def act() -> Any:
-        step = Transition.blank(env)
-        return jnp.asarray(policy(step.observation, step.mask, jax.random.key(0)))
+    def act(step: Transition, key: Array) -> None:
+        action, wanted = jnp.asarray(policy(step.observation, step.mask, key)), step.action
+        if action.shape != wanted.shape or not np.can_cast(action.dtype, wanted.dtype, "same_kind"):
+            raise MistakeError(f"gives {action.dtype}{list(action.shape)}, for {env.action_space}.")
 
-    if (shape := jax.eval_shape(act).shape) != env.action_space.shape:
-        raise FieldError("policy", f"gives the shape {shape}, not {env.action_space.shape}.")
+    with calling("The policy, called with (observation, mask, key),"):
+        jax.eval_shape(act, *jax.eval_shape(lambda: (Transition.blank(env), jax.random.key(0))))

@@ -74,7 +74,8 @@ def _play(env: Env, policy: Policy, keys: Array, episodes: int, gamma: ArrayLike
         current, transition, outcome = instance.step(env, current, action, noises[1])
         reward, discount = transition.reward, gamma
         if outcome.rewards is not None:
-            reward = jnp.polyval(outcome.rewards[::-1], jnp.float32(gamma))
+            # As a difference, so that what a wrapper has since made of the reward still counts.
+            reward += jnp.polyval(outcome.rewards[::-1], jnp.float32(gamma)) - outcome.rewards.sum()
             discount = jnp.float32(gamma) ** outcome.duration
         stepped = current, discounted + weight * reward, weight * discount, ~transition.ended
         return instance.select(playing, stepped, episode)

@@ -1,6 +1,7 @@
 """Reading and checking the fixed data that `fit` learns from."""
 
 import os
+import statistics
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ import numpy as np
 
 from jaxrl.core import Box, Discrete, Env, FieldError, InputError, Transition
 from jaxrl.core.errors import suggest
+from jaxrl.core.spaces import described, outside
 
 Data = Transition | Mapping[str, Any] | str | os.PathLike[str]
 
@@ -37,7 +39,9 @@ def _load(path: Path) -> dict[str, Any]:
                     arrays[name] = archive[name]
                 except ValueError:
                     raise FieldError(
-                        f"data.{name}", "is ragged or holds Python objects. Save plain numbers."
+                        f"data.{name}",
+                        "is ragged or holds Python objects. "
+                        "Save plain arrays, as in numpy.savez(file, **data).",
                     ) from None
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror or error}.") from None
@@ -57,17 +61,23 @@ def _checked(env: Env, data: Any) -> Transition:
         if name not in given:
             raise FieldError(f"data.{name}", "is required.")
     given = {name: _numbers(name, values) for name, values in given.items()}
-    batch = given["reward"].shape
+    likes = jax.eval_shape(lambda: Transition.blank(env))._asdict()
+    batches = (given[x].shape[: given[x].ndim - likes[x].ndim] for x in _REQUIRED)
+    batch = statistics.mode(batches)  # so that the odd one out is named
     if not batch or 0 in batch:
         raise FieldError("data.reward", "needs an entry for each of one or more samples.")
 
-    likes = jax.eval_shape(lambda: Transition.blank(env))._asdict()
     spaces = dict.fromkeys(("observation", "next_observation"), env.observation_space)
     spaces["action"] = env.action_space
     columns: dict[str, Any] = dict.fromkeys(likes)
     for name, values in ({"truncated": np.zeros(batch)} | given).items():
         if likes[name] is not None:
             columns[name] = _column(name, values, batch, likes[name], spaces.get(name))
+    if columns["next_mask"] is not None:
+        for index in np.flatnonzero(~columns["next_mask"].any(axis=1) & ~columns["terminated"]):
+            raise FieldError(
+                "data.next_mask", f"leaves no action in sample {index}, which goes on."
+            )
     return Transition(**columns)
 
 
@@ -83,10 +93,9 @@ def _numbers(name: str, values: Any) -> Any:
 
 def _column(name: str, values: Any, batch: tuple[int, ...], like: Any, space: Any) -> Any:
     key = f"data.{name}"
-    if values.shape != (shape := (*batch, *like.shape)):
-        raise FieldError(
-            key, f"has the shape {values.shape}, not {shape}, given that data.reward has {batch}."
-        )
+    if values.shape not in (shape := (*batch, *like.shape), (*shape, 1)):
+        raise FieldError(key, f"has the shape {values.shape}, and the others call for {shape}.")
+    values = values.reshape(shape)
     with np.errstate(all="ignore"):
         column = values.astype(like.dtype, copy=False)
     if like.dtype.kind == "f":
@@ -100,4 +109,14 @@ def _column(name: str, values: Any, batch: tuple[int, ...], like: Any, space: An
     if not valid.all():
         place = [int(x) for x in np.unravel_index(np.argmin(valid), shape)]
         raise FieldError(key, f"is {values[*place]:g} at {place}, and should be {wanted}.")
-    return column.reshape(-1, *like.shape)
+    column = column.reshape(-1, *like.shape)
+    if isinstance(space, Box):
+        for index in np.flatnonzero(outside(space, column)):
+            raise FieldError(key, f"is outside its space, {described(space)}, in sample {index}.")
+        if (
+            values.dtype.kind == "f"
+            and like.dtype == np.uint8
+            and column.max() == 1 < space.high.max()
+        ):
+            raise FieldError(key, f"looks scaled to [0, 1]. Give it {described(space)}.")
+    return column

@@ -121,7 +121,8 @@ class Recording:
             if self._readers[key].validate(str(content)) == content:
                 return str(content)
         fix = (
-            "Define it as a class or function at the top of a module, with plain keywords."
+            "Give the very class or function that stands under a name at the top of a module. "
+            "A network or an optimiser may have numbers, text and tuples as keywords."
             if isinstance(content, Recipe)
             else "It needs `as_file`."
         )

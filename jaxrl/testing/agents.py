@@ -10,7 +10,7 @@ from jax import Array
 from jaxrl import engine
 from jaxrl.core import Agent, Discrete, Env, InputError, Outcome
 from jaxrl.core.fields import subclass
-from jaxrl.testing.envs import described, outside
+from jaxrl.core.spaces import described, outside
 
 
 def _watched(env: Env) -> Env:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from jaxrl import engine
-from jaxrl.core import Box, Discrete, Env, InputError, Space
+from jaxrl.core import Discrete, Env, InputError
+from jaxrl.core.spaces import described, outside
 from jaxrl.planning import has_model, model_of
 
 NUM_ENVS = 8
@@ -44,23 +45,6 @@ def check_env(env: Env, steps: int = 4000) -> None:
         )
     if has_model(env) and not env.is_drawn and isinstance(env.observation_space, Discrete):
         _check_model(env, data)
-
-
-def outside(space: Space, values: Any) -> Any:
-    """Which of `[samples]` values are not in the space, as NaN never is. They may be traced."""
-    low, high = (
-        (space.low, space.high) if isinstance(space, Box) else (np.int32(0), np.int32(space.n - 1))
-    )
-    inside = (values >= low[None]) & (values <= high[None]) & (abs(values) != np.inf)
-    return ~inside.reshape(len(values), -1).all(axis=1)
-
-
-def described(space: Space) -> str:
-    return (
-        f"from {space.low} to {space.high}"
-        if isinstance(space, Box)
-        else f"from 0 to {space.n - 1}"
-    )
 
 
 def _after(data: dict[str, Any], wrong: Any) -> str:

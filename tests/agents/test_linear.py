@@ -103,6 +103,7 @@ def test_fourier_features_by_hand():
         (CartPole(), {"features": "fourier", "trace": "replacing"}, "cannot be replacing"),
         (CartPole(), {"features": jnp.sum}, r"should give \[features\]"),
         (CartPole(), {"features": "jax.numpy:clip(min=0)"}, "of the observation alone"),
+        (CartPole(), {"features": np.sin}, "agent.features: .* hands a traced value to NumPy"),
         (Acrobot(), {"features": "fourier", "order": 9}, "agent.order: makes more than"),
     ],
 )

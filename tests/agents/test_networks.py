@@ -91,7 +91,7 @@ def test_your_own_network_and_optimizer_train_and_are_stored_by_name(tmp_path):
     [
         ({"network": Wide(3)}, r"a value for each of 2 actions, not \(3,\)"),
         ({"network": Wide}, "outputs"),
-        ({"network": Dropping()}, "cannot be applied"),
+        ({"network": Dropping()}, "given one observation, raised InvalidRngError"),
         ({"network": "os:getcwd"}, "is not a flax.linen.Module"),
         ({"network": Wide(2), "dueling": True}, "dueling: has no effect with network"),
         ({"optimizer": "os:getcwd"}, "keyword\n? ?`learning_rate`"),
@@ -100,6 +100,8 @@ def test_your_own_network_and_optimizer_train_and_are_stored_by_name(tmp_path):
         ({"optimizer": optax.sgd(0.1), "learning_rate": 0.1}, "has no effect with optimizer"),
         ({"optimizer": optax.sgd(0.1)}, "cannot be stored"),
         ({"optimizer": lambda learning_rate: optax.sgd(learning_rate)}, "cannot be stored"),
+        ({"optimizer": "optax:lbfgs"}, "agent.optimizer: optax:lbfgs raised TypeError"),
+        ({"optimizer": "optax:adam(b1=0.5)(b2=0.3)"}, "only plain keywords"),
         ({"convolutions": [(8, 3, 1)]}, r"need \[height, width, channels\]"),
         ({"priority_exponent": 0.5}, "has no effect with prioritized"),
     ],

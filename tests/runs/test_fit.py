@@ -6,6 +6,7 @@ from jaxrl import FiniteModel
 from jaxrl.agents import NFQ, TD, QLearning
 from jaxrl.envs import FrozenLake, RandomWalk, Table
 from jaxrl.runs.config import read_config
+from jaxrl.runs.data import read_data
 from tests.probes import Counter, Forbidden, record
 
 # A leads to B for nothing, and B ends the episode with a reward of 1 or 0.
@@ -99,6 +100,17 @@ def test_collected_steps_are_in_order():
     assert data["truncated"].tolist() == [0, 0, 1, 0, 0, 0, 1]
     with pytest.raises(jaxrl.InputError, match="took the action 7"):
         jaxrl.collect(Counter(), lambda *_: 7, steps=2)
+    with pytest.raises(jaxrl.InputError, match=r"gives float32\[\]"):
+        jaxrl.collect(Counter(), lambda *_: 0.9, steps=2)
+
+
+def test_a_column_of_rewards_is_read_and_impossible_values_are_not():
+    assert read_data(ENV, DATA | {"reward": np.ones((9, 1))}).reward.shape == (9,)
+    with pytest.raises(jaxrl.InputError, match="observation: is outside its space"):
+        read_data(Counter(), DATA | {"observation": [-1] * 9})
+    frames = dict.fromkeys(("observation", "next_observation"), np.ones((9, 10, 5, 1)))
+    with pytest.raises(jaxrl.InputError, match="looks scaled"):
+        read_data(jaxrl.envs.Catch(), DATA | frames)
 
 
 @pytest.mark.parametrize(
@@ -108,6 +120,7 @@ def test_collected_steps_are_in_order():
         ({"observation": np.array([[0], [0, 1]], object)}, "data.observation: is ragged"),
         ({"next_observation": [1] * 8}, r"data.next_observation: has the shape \(8,\)"),
         ({"reward": [0] * 8 + [np.inf]}, r"data.reward: is inf at \[8\]"),
+        ({"reward": [0] * 8}, r"data.reward: has the shape \(8,\)"),
         ({"reward": [1e300] * 9}, r"data.reward: is 1e\+300"),
         ({"action": [0.5] * 9}, "data.action: is 0.5"),
         ({"terminated": ["no"] * 9}, "data.terminated: should be an array of numbers"),
