@@ -19,6 +19,8 @@ from jaxrl.runs.statistics import wilson_interval
 # From `[games, 2, 25]` boards, the mover's side first, and `[games, 2]` dice, to the next boards.
 Player = Callable[[Any, Any], Any]
 
+gnubg_nn.set.score(1, 1)  # each side needs one point, so that it plays for the win and not a gammon
+
 
 def theirs(board: Any) -> list[list[int]]:
     """A board as GNU Backgammon has it, with the mover's side last."""
@@ -110,8 +112,14 @@ def main() -> None:
         "--record", metavar="NAME", help="write it to docs/results.md as this preset"
     )
     options = parser.parse_args()
-    run = jaxrl.load(options.directory)
-    member, summary = run.member(), run.summary
+    try:
+        run = jaxrl.load(options.directory)
+        member, summary = run.member(), run.summary
+    except jaxrl.InputError as error:
+        parser.error(str(error))
+    if not isinstance(member.env, jaxrl.envs.Backgammon):
+        parser.error(f"{options.directory} is not a run of backgammon")
+    ours = player_of(member.policy)
     games = run.curves[member.point]["cumulative_games"][:, -1]
     result: dict[str, Any] = {
         "trained": int(games[member.seed]),
@@ -119,7 +127,7 @@ def main() -> None:
         "games": options.games,
     }
     for opponent in (pubeval, gnubg):
-        wins = match(player_of(member.policy), opponent, options.games, presets.SEED)
+        wins = match(ours, opponent, options.games, presets.SEED)
         result[opponent.__name__] = [wins / options.games, *wilson_interval(wins, options.games)]
     print(json.dumps(result))
     if options.record:

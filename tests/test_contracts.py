@@ -236,6 +236,7 @@ def test_no_field_of_an_agent_is_ignored(name):
     assert [x for x in make(name).as_dict() if not matters(x)] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("env_name", "agent_name"), RUN)
 def test_training_keeps_the_shapes_and_gives_a_policy(env_name, agent_name):
     env, agent = make(env_name), make(agent_name)

@@ -52,7 +52,7 @@ class AfterstatePolicy(GreedyPolicy):
 def afterstate_space(env: Env) -> Space:
     count_actions(env)
     if env.afterstate_space is None:
-        raise InputError("it needs afterstates, as tic-tac-toe and backgammon have.")
+        raise InputError("it needs `afterstate` and `afterstate_space`, as tic-tac-toe has.")
     return env.afterstate_space
 
 

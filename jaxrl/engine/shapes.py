@@ -16,7 +16,6 @@ from jaxrl.core import (
     Budget,
     Discrete,
     Env,
-    InputError,
     Outcome,
     Policy,
     Transition,
@@ -29,10 +28,11 @@ def check_shapes(env: Env) -> None:
     """Raises `InputError` if what the methods do or return does not fit the contract."""
     key = jax.eval_shape(jax.random.key, 0)
     jax.eval_shape(_play, env, key)
-    if (scored := env.for_evaluation()) is not env:
+    with _within(env, "for_evaluation"):
+        if not isinstance(scored := env.for_evaluation(), Env) or scored.takes_turns:
+            raise MistakeError("should give an environment in which the agent has one side.")
+    if scored is not env:
         jax.eval_shape(_play, scored, key)
-    if scored.takes_turns:
-        raise InputError(f"{type(env).__name__}.for_evaluation should give a form with one side.")
 
 
 def check_agent_shapes(env: Env, agent: Agent, budget: Budget) -> None:
@@ -46,8 +46,14 @@ def _play(env: Env, key: Array) -> None:
         with _within(env, name):
             if not isinstance(space := getattr(env, name), Discrete | Box):
                 raise MistakeError(f"is {space!r}. It should be a jaxrl.Discrete or a jaxrl.Box.")
+    with _within(env, "takes_turns"):
+        if not isinstance(env.takes_turns, bool):
+            raise MistakeError("should be True or False, as an attribute or a property.")
     with _within(env, "draw"):
         env = env.draw(key)
+    with _within(env, "model"):
+        if env.takes_turns and env.model() is not None:
+            raise MistakeError("should be None while it `takes_turns`: a model has one side.")
     with _within(env, "reset"):
         state = jax.tree.map(jnp.asarray, env.reset(noise.draw(env.reset_noise, key)))
     with _within(env, "step"):
@@ -57,7 +63,7 @@ def _play(env: Env, key: Array) -> None:
         following, outcome = result
         _expect(following, state, "returns the state {} and reset {}. They should be alike.")
         required = dict(zip(Outcome._fields, outcome[:3], strict=False))
-        _expect_scalars(required)
+        _expect_scalars(required | ({} if outcome.passed is None else {"passed": outcome.passed}))
         if jnp.issubdtype(jnp.result_type(outcome.terminated, outcome.truncated), jnp.floating):
             raise MistakeError("gives a float for a flag. It is `Outcome(reward, terminated)`.")
         _expect_scalars(outcome.metrics or {})
@@ -80,6 +86,7 @@ def _play(env: Env, key: Array) -> None:
                 raise MistakeError("should return a `jaxrl.Afterstate`.")
             wanted = _blank(env.afterstate_space)
             _expect(after.observation, wanted, "returns {}, and afterstate_space says {}.")
+            _expect_scalars({"reward": after.reward, "terminated": after.terminated})
 
 
 def _learn(env: Env, agent: Agent, key: Array, budget: Budget) -> None:

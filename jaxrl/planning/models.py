@@ -14,6 +14,8 @@ def has_model(env: Env) -> bool:
 def model_of(env: Env) -> FiniteModel:
     """The model of an environment as NumPy arrays."""
     name = type(env).__name__
+    if env.takes_turns:
+        raise InputError(f"{name} has two sides. Only a form with a fixed opponent can be solved.")
     if not has_model(env):
         raise InputError(f"{name} has no finite model, so it cannot be solved exactly.")
     if env.is_drawn:

@@ -107,15 +107,14 @@ def _as_table(env: Env, solution: Solution) -> list[RenderableType]:
         table.add_column(
             Text(heading), justify="left" if heading in ("state", "action") else "right"
         )
-    rows = zip(
-        states[:TABLE_ROWS], solution.value, first_actions(solution), solution.q, strict=False
-    )
-    for state, value, action, q in rows:
-        over = value == 0 and np.isneginf(q).all()
-        value_text, *q_texts = _fixed(np.append(value, q[: len(shown)]), like=solution.value)
-        cells = state, value_text, "" if over else actions[action], *q_texts
+    # A state without legal actions has nothing to show.
+    live = np.flatnonzero((solution.value != 0) | ~np.isneginf(solution.q).all(axis=1))
+    for state in live[:TABLE_ROWS]:
+        values = np.append(solution.value[state], solution.q[state, : len(shown)])
+        value_text, *q_texts = _fixed(values, like=solution.value)
+        cells = states[state], value_text, actions[first_actions(solution)[state]], *q_texts
         table.add_row(*(Text("" if i > 2 and x == "-inf" else x) for i, x in enumerate(cells)))
-    hidden = len(states) - TABLE_ROWS
+    hidden = len(live) - TABLE_ROWS
     return [table, Text(f"and {hidden:,} more states. Use --json.\n" if hidden > 0 else "")]
 
 

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxrl import engine
-from jaxrl.core import Discrete, Env, InputError
+from jaxrl.core import Discrete, Env, InputError, Space
 from jaxrl.core.spaces import described, outside
 from jaxrl.planning import has_model, model_of
 
@@ -43,12 +44,27 @@ def check_env(env: Env, steps: int = 4000) -> None:
             f"{name} gave other results for the same noise. Draw from `noise` alone: "
             "numpy.random, random and counters in Python run only once, while compiling."
         )
+    if env.afterstate_space is not None and not env.is_drawn:
+        _check_afterstates(env, env.afterstate_space, data)
     if has_model(env) and not env.is_drawn and isinstance(env.observation_space, Discrete):
         _check_model(env, data)
 
 
 def _after(data: dict[str, Any], wrong: Any) -> str:
     return f"after action {data['action'][wrong][0]} at observation {data['observation'][wrong][0]}"
+
+
+def _check_afterstates(env: Env, space: Space, data: dict[str, Any]) -> None:
+    name = type(env).__name__
+    after = jax.device_get(jax.jit(jax.vmap(env.afterstate))(data["observation"], data["action"]))
+    if (wrong := outside(space, after.observation)).any():
+        raise InputError(f"{name}.afterstate is outside afterstate_space {_after(data, wrong)}.")
+    same = data["terminated"] & np.isclose(data["reward"], after.reward)
+    if (wrong := np.bool_(after.terminated) & ~same).any():
+        raise InputError(
+            f"{name}.afterstate says that the episode ends {_after(data, wrong)}, "
+            "and step does not end it with that reward."
+        )
 
 
 def _check_model(env: Env, data: dict[str, Any]) -> None:

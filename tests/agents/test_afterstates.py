@@ -82,10 +82,14 @@ NETWORK = {
     ("name", "settings"),
     [
         ("q-lambda", {}),
-        ("td-gammon", NETWORK | {"exploration": "epsilon-greedy", "epsilon": 0.01, "lambda_": 0}),
+        slow(
+            "td-gammon", NETWORK | {"exploration": "epsilon-greedy", "epsilon": 0.01, "lambda_": 0}
+        ),
         slow("afterstate", {}),
         slow("q-learning", {}),
         slow("linear-q", {}),
+        slow("sarsa-lambda", {"epsilon": 0.01, "learning_rate": 0.02}),
+        slow("double-q-learning", {}),
         slow("dqn", NETWORK | {"n_step": 1}),
         slow("pqn", NETWORK | {"lambda_": 0}),
     ],
@@ -98,7 +102,11 @@ def test_self_play_finds_the_values_of_perfect_play(name, settings):
         expected = [
             1 if (stones - taken) % 4 == 0 else -1 for taken in range(1, min(3, stones) + 1)
         ]
-        np.testing.assert_allclose(q[stones, :stones], expected, atol=0.05)
+        if name in ("td-gammon", "sarsa-lambda"):  # which stop learning about the other actions
+            assert expected[q[stones, :stones].argmax()] == max(expected)
+            assert q[stones, :stones].max() == pytest.approx(max(expected), abs=0.15)
+        else:
+            np.testing.assert_allclose(q[stones, :stones], expected, atol=0.05)
 
 
 def test_lambda_returns_change_sides_and_stop_at_each_ending():
@@ -112,6 +120,13 @@ def test_lambda_returns_change_sides_and_stop_at_each_ending():
     np.testing.assert_allclose(
         errors, np.subtract(returns, [0.2, 0.1, 1, 0.6, 0.5, 0.4]), atol=1e-6
     )
+
+
+def test_a_move_that_keeps_the_turn_keeps_the_sign():
+    stones, no = jnp.int32([7, 6, 5]), jnp.zeros(3, bool)
+    steps = Transition(stones, None, 0 * stones, 0.0 * stones, None, None, no, no, stones == 6)
+    errors = agents.TDGammon(lambda_=1).errors(AfterstateTable(Nim(), jnp.arange(8) / 10), steps)
+    np.testing.assert_allclose(errors, [-0.4 - 0.6, -0.4 - 0.5], atol=1e-6)
 
 
 def test_looking_ahead_in_pieces_misses_no_legal_action():

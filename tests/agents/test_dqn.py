@@ -43,15 +43,16 @@ def test_the_loss_and_its_gradient_agree_with_rlax(double):
 
 
 def test_the_loss_curve_has_a_gap_before_the_first_update():
-    _, curves = jaxrl.train_member(
-        CartPole(), SMALL.replace(learning_starts=64), KEY, steps=96, curve_points=3
-    )
+    agent = SMALL.replace(learning_starts=64)
+    _, curves = jax.jit(
+        lambda: jaxrl.train_member(CartPole(), agent, KEY, steps=96, curve_points=3)
+    )()
     assert np.isnan(curves["loss"]).tolist() == [True, False, False]
 
 
 def history(agent, collections):
     """The agent's state after each collection of 16 steps."""
-    start = jaxrl.init_member(CartPole(), agent, KEY, steps=16 * collections)
+    start = jax.jit(lambda: jaxrl.init_member(CartPole(), agent, KEY, steps=16 * collections))()
 
     def collect(member, _):
         member, _ = jaxrl.train_member(CartPole(), agent, member, steps=16)
@@ -73,6 +74,7 @@ def test_hard_copies_come_once_a_period_and_updates_wait_for_their_start():
     assert counts.tolist() == [0, 0, 0, *range(3, 25, 3)]
 
 
+@pytest.mark.slow
 def test_a_polyak_target_moves_by_its_share():
     states = history(SMALL.replace(target_step_size=0.25), 8)
     online, target = weights(states.params), weights(states.target_params)
@@ -80,6 +82,7 @@ def test_a_polyak_target_moves_by_its_share():
     assert not np.allclose(online[-1], target[-1])
 
 
+@pytest.mark.slow
 def test_the_first_step_of_adam_is_the_decayed_learning_rate():
     agent = SMALL.replace(learning_starts=80, learning_rate=0.01, learning_rate_decay=0.5)
     online = weights(history(agent, 8).params)

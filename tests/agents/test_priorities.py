@@ -73,7 +73,7 @@ def test_a_replayed_experience_gets_the_priority_of_its_error(history):
     agent, states = history
     before, after = (jax.tree.map(lambda x, t=t: x[t], states) for t in (4, 5))
     _, (_, errors) = jax.jit(agent.loss)(before.params, before, after.replay.at(np.arange(24)))
-    priorities = after.priorities.levels[0]
+    priorities = after.priorities.levels[0][:24]
     changed = ~np.isin(priorities, (0, 1))
     assert 1 < changed.sum() <= 8
     expected = (np.abs(errors) + LOWEST_ERROR) ** 0.6

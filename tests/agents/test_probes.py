@@ -111,7 +111,10 @@ def trained(env, agent):
 
 @pytest.mark.parametrize(
     ("name", "settings", "led_to"),
-    [pytest.param(*case, id=case[0]) for case in CASES]
+    [
+        pytest.param(*case, id=case[0], marks=[slow] * (case[0] not in ("sarsa", "dqn")))
+        for case in CASES
+    ]
     + [
         pytest.param("dqn", ACTING | REPLAY | x, value, marks=slow, id=f"dqn {next(iter(x))}")
         for x, value in SWITCHES
@@ -125,6 +128,7 @@ def test_action_values(name, settings, led_to):
     assert act(2, jnp.bool([[1, 1, 1], [1, 1, 0], [1, 0, 0]]), KEY).tolist() == [2, 1, 0]
 
 
+@slow
 def test_state_values():
     # Acting uniformly earns 1 with all actions and 0.5 without the best, and both look alike.
     np.testing.assert_allclose(
@@ -132,12 +136,13 @@ def test_state_values():
     )
 
 
+@slow
 @pytest.mark.parametrize("name", ["ddpg", "naf"])
 def test_continuous_actions(name):
     settings = REPLAY | {"gamma": 0.8, "noise_std": 0.3, "hidden_sizes": (32, 32)}
     policy = trained(ContinuousProbe(), agents.REGISTRY[name](**settings))
     np.testing.assert_allclose(jax.vmap(policy.state_values)(jnp.arange(3)), [5, 0.8, 1], atol=0.05)
-    np.testing.assert_allclose(policy(2, None, KEY), [2, 0], atol=0.2)
+    assert ContinuousProbe().pay(policy(2, None, KEY)) > 0.95
     assert policy.q_value(2, [1.0, -0.5]) == pytest.approx(1 - 1 / 4 - 2.25 / 8, abs=0.05)
 
 

@@ -54,7 +54,7 @@ def history(env, agent, steps, key=KEY):
 def played(agent):
     steps, tables, next_actions = jax.device_get(jax.jit(lambda: history(ENV, agent, STEPS))())
     assert steps.terminated.any() and steps.truncated.any()
-    return [Transition(*row) for row in zip(*steps, strict=True)], tables, next_actions
+    return [Transition(*row) for row in zip(*steps[:-1], strict=True)], tables, next_actions
 
 
 def next_value(agent, q, step, next_action):

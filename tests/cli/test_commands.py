@@ -66,7 +66,10 @@ def test_a_run_fails_only_if_every_member_diverged(jaxrl):
         ("train cartpole-dqn --set agent.learning_rate=-1", "greater than 0"),
         ("train cartpole-dqn --set agent.gamma", "needs a key and a value"),
         ("train cartpole-dqn --seeds 0", "greater than or equal to 1"),
-        ("train cartpole-dqn --set env.name=tests.probes:Throttle", "Agents that fit: random"),
+        (
+            "train cartpole-dqn --set env.name=tests.probes:Throttle",
+            "Agents that fit: ddpg, naf, random",
+        ),
         (f"train {__file__}", "is not valid TOML"),
         ("list dgn", "Did you mean 'dqn'?"),
     ],

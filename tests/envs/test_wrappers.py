@@ -33,6 +33,7 @@ def test_a_stack_never_spans_a_reset():
     assert steps.next_observation[2, 0].tolist() == [1, 2, 3]
 
 
+@pytest.mark.slow
 def test_images_stack_as_channels_and_numbers_as_digits():
     plain, stacked = record(Catch(), 5), record(env := FrameStack.around(Catch(), frames=2), 5)
     assert env.observation_space.contains(stacked.observation[0, 0])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jaxrl
-from jaxrl import Box, InputError, Outcome, Policy
+from jaxrl import Afterstate, Box, Discrete, InputError, Outcome, Policy
 from jaxrl.agents import QLearning, Random
 from jaxrl.envs import RandomWalk
 from tests.probes import Counter, Forbidden
@@ -22,6 +22,11 @@ def stepping(result, base=Counter):
 
 def paying(reward):
     return stepping(lambda state: (state, Outcome(reward(state), False)))
+
+
+def ahead(result):
+    methods = {"afterstate_space": Discrete(2), "afterstate": lambda self, x, action: result(x)}
+    return type("Mine", (Forbidden,), methods)()
 
 
 def agent(**methods):
@@ -56,6 +61,9 @@ def agent(**methods):
         (paying(lambda x: None), "gives reward as None"),
         (stepping(lambda x: (x, Outcome(x > 2, 1.0))), "a float for a flag"),
         (type("Mine", (Counter,), {"reset": lambda s, _: setattr(s, "x", 1)})(), "in the state"),
+        (ahead(lambda x: Afterstate(x + 5)), "outside afterstate_space"),
+        (ahead(lambda x: Afterstate(x, 0.0, True)), "step does not end it"),
+        (type("Mine", (RandomWalk,), {"takes_turns": True})(), "a model has one side"),
         (Counter, "takes an instance"),
     ],
     ids=lambda x: x[:30] if isinstance(x, str) else "",
