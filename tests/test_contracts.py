@@ -49,7 +49,7 @@ SETTINGS = {
     "backgammon": {"time_limit": 20, "self_play": False},
     "tic-tac-toe": {"time_limit": 5},
     "acrobot": {"time_limit": 20},
-    "catch": {"time_limit": 5, "rows": 7},
+    "catch": {"time_limit": 5, "rows": 6},
     "mountain-car": {"time_limit": 20},
     "pendulum": {"time_limit": 20},
     "bandit": {"arms": 3},
@@ -231,7 +231,9 @@ def test_no_field_of_an_agent_is_ignored(name):
         env, agent = make(home(name)), make(name).replace(**SWITCHES.get(field, {}))
         if field == "convolutions":
             env = PendulumImage() if home(name) == "pendulum" else CatchAhead(rows=7)
-        return differ(behaviour(env, agent), behaviour(env, changed(agent, field)))
+        other, declared = changed(agent, field), declarations(type(agent))
+        other = other.replace(**{x: declared[x].default for x in other.idle()})
+        return differ(behaviour(env, agent), behaviour(env, other))
 
     assert [x for x in make(name).as_dict() if not matters(x)] == []
 

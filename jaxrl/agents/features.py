@@ -96,9 +96,6 @@ class Own(Features):
 def _in_unit_cube(space: Any, observation: Array) -> Array:
     """An element without bounds is squashed by tanh."""
     assert isinstance(space, Box)
-    scalable = space.bounded & (space.low < space.high)
-    low, high = (
-        np.float32(np.where(scalable, x, y)) for x, y in ((space.low, -1), (space.high, 1))
-    )
-    point = jnp.where(scalable, jnp.float32(observation), jnp.tanh(jnp.float32(observation)))
+    (low, high), point = space.ends(), jnp.float32(observation)
+    point = jnp.where(space.bounded, point, jnp.tanh(point))
     return jnp.clip((point - low) / (high - low), 0, 1).ravel()

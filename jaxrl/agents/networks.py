@@ -26,10 +26,9 @@ def encode(space: Space, observation: Array) -> Array:
     if isinstance(space, Discrete):
         return jax.nn.one_hot(observation, space.n, dtype=jnp.float32)
     start = 0.0 if is_image(space) else -1.0
-    scalable = space.bounded & (space.low < space.high)
-    low, high = np.where(scalable, space.low, start), np.where(scalable, space.high, 1.0)
+    low, high = space.ends(otherwise=start)
     zero, scale = (low if is_image(space) else (high + low) / 2), (1 - start) / (high - low)
-    return jnp.atleast_1d((jnp.float32(observation) - np.float32(zero)) * np.float32(scale))
+    return jnp.atleast_1d((jnp.float32(observation) - zero) * scale)
 
 
 def is_image(space: Space) -> bool:

@@ -41,6 +41,12 @@ class Box:
         """Which elements have two finite bounds. The largest float often stands for infinity."""
         return (self.low > np.float64(-1e30)) & (self.high < np.float64(1e30))
 
+    def ends(self, otherwise: float = -1.0) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The bounds to scale by. An element without a range has `otherwise` and 1."""
+        ranged = self.bounded & (self.low < self.high)
+        low, high = (x.astype(np.float32) for x in (self.low, self.high))
+        return np.where(ranged, low, np.float32(otherwise)), np.where(ranged, high, np.float32(1))
+
     def contains(self, value: ArrayLike) -> bool:
         """Whether a concrete value has this space's shape and dtype, and is in range."""
         array = np.asarray(value)

@@ -118,7 +118,7 @@ def encode(board: Board, goes_on: Array) -> Array:
     for side in jax.tree.map(jnp.float32, board):
         points = side[:BAR]
         parts += [points >= 1, points >= 2, points >= 3, jnp.maximum(points - 3, 0) / 2]
-        parts += [side[BAR:] / 2, 1 - jnp.sum(side, keepdims=True) / CHECKERS]
+        parts += [side[BAR:] / 2, (CHECKERS - jnp.sum(side, keepdims=True)) / CHECKERS]
     return jnp.concatenate([*parts, goes_on[None], ~goes_on[None]], dtype=jnp.float32)
 
 

@@ -44,12 +44,12 @@ def _draw(env: Env, state: Any) -> Picture:
     if not isinstance(space, Box):
         names = env.state_names if isinstance(env, FiniteEnv) else range(space.n)
         return _row_of_states(names, int(observation))
-    low, high = np.where(space.bounded, space.low, -1.0), np.where(space.bounded, space.high, 1.0)
+    low, high = space.ends()
     values = np.where(space.bounded, observation, np.tanh(np.float64(observation)))
-    shares = np.clip((values - low) / np.where(low < high, high - low, 1), 0, 1)
+    shares = np.clip((values - low) / (high - low), 0, 1)
     if observation.ndim in (2, 3):
         return _image(np.atleast_3d(shares))
-    heights = values / np.maximum(np.maximum(np.abs(low), np.abs(high)), 1e-30)
+    heights = values / np.maximum(np.abs(low), np.abs(high))
     return _bars(heights.ravel(), observation.ravel())
 
 
