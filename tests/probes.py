@@ -3,9 +3,11 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 from jaxrl import Box, Discrete, Env, Outcome, Transition, field, train_member
 from jaxrl.agents import Random
+from jaxrl.runs import registry
 
 
 class Counter(Env):
@@ -112,3 +114,11 @@ def numbers(tree):
         return np.asarray(jax.random.key_data(x) if is_key else x)
 
     return jax.tree.map(plain, tree)
+
+
+def presets():
+    """Their names, as parameters that are skipped where an extra is missing."""
+    return [
+        pytest.param(name, marks=[pytest.mark.gymnax] * ("gymnax:" in file.read_text()))
+        for name, file in registry.presets().items()
+    ]

@@ -13,7 +13,6 @@ from jaxrl.agents import Random
 from jaxrl.core import (
     Budget,
     Env,
-    FieldError,
     Fields,
     InputError,
     Metrics,
@@ -103,14 +102,18 @@ def collect(
         for name, x in played._asdict().items()
         if x is not None
     }
-    wrong = outside(env.action_space, data["action"])
-    if "mask" in data and not wrong.any():
-        wrong = ~data["mask"][np.arange(steps), data["action"]]
-    for action in data["action"][wrong]:
-        raise FieldError(
-            "policy", f"took the action {action}, which is illegal or not in its space."
-        )
+    if policy is not None:
+        _check_actions(env, data)
     return data
+
+
+def _check_actions(env: Env, data: dict[str, Any]) -> None:
+    actions = data["action"]
+    wrong = outside(env.action_space, actions)
+    if "mask" in data and not wrong.any():
+        wrong = ~data["mask"][np.arange(len(actions)), actions]
+    for action in actions[wrong]:
+        raise InputError(f"The policy took the action {action}, which is illegal or out of range.")
 
 
 def _check(env: Env, policy: Actor) -> None:

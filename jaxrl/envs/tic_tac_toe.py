@@ -22,8 +22,8 @@ class Positions(NamedTuple):
     result: Any  # [positions]
     following: Any  # [positions, 9]: after a mark in that cell, or the same if it is not free
     ours: Any  # [positions, 9]: the cells that X may mark now
-    any_move: Any  # [positions, 9]: equal chances for the free cells
-    best_move: Any  # [positions, 9]: equal chances for those that keep the best result for O
+    free: Any  # [positions, 9]: the cells that either side may mark now
+    best: Any  # [positions, 9]: those of them that keep the best result for that side
 
 
 @functools.cache
@@ -50,8 +50,9 @@ def positions() -> Positions:
     for number in np.flatnonzero(free.any(axis=1))[::-1]:
         perfect[number] = (min if crosses[number] else max)(perfect[after[number, free[number]]])
     best = free & (perfect[after] == perfect[:, None])
-    chances = (x / np.maximum(x.sum(axis=1, keepdims=True), 1) for x in (free, best))
-    return Positions(boards, np.array(results, np.int32), after, free & crosses[:, None], *chances)
+    return Positions(
+        boards, np.array(results, np.int32), after, free & crosses[:, None], free, best
+    )
 
 
 class TicTacToe(FiniteEnv):
@@ -95,7 +96,8 @@ class TicTacToe(FiniteEnv):
     def outcomes(self, state: Array, action: Array) -> Outcomes:
         """One for each reply. Where the game is over, all nine leave the position as it is."""
         known, (position, _, over) = positions(), self.afterstate(state, action)
-        perfect, random = row(known.best_move, position), row(known.any_move, position)
+        cells = (jnp.where(row(x, position), 1.0, 0.0) for x in (known.best, known.free))
+        perfect, random = (x / jnp.maximum(x.sum(), 1) for x in cells)
         chances = jnp.where(over, 1 / 9, perfect + self.random_chance * (random - perfect))
         replies = row(known.following, position)
         return Outcomes(replies, chances, *self._result(replies))

@@ -63,7 +63,8 @@ def imported(path: str, base: type) -> Any:
     """The subclass of `base` at an import path."""
     found = resolve(path)
     if not (isinstance(found, type) and issubclass(found, base)):
-        raise InputError(f"{path!r} is not a subclass of jaxrl's {base.__name__}.")
+        name = "envs.Wrapper" if base is envs.Wrapper else base.__name__
+        raise InputError(f"{path!r} is not a subclass of jaxrl.{name}.")
     if missing := sorted(getattr(found, "__abstractmethods__", ())):
         raise InputError(f"{path!r} needs to define {', '.join(missing)}.")
     return found

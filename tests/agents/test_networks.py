@@ -74,6 +74,7 @@ def test_a_switch_that_is_off_keeps_no_state():
     assert state.replay is state.target_params is shapes(DQN(), CartPole()).priorities is None
 
 
+@pytest.mark.slow
 def test_your_own_network_and_optimizer_train_and_are_stored_by_name(tmp_path):
     optimizer = functools.partial(optax.adamw, weight_decay=1e4)
     agent = DQN(network=Wide(2, sizes=[3, 5]), optimizer=optimizer, learning_rate=1e-4)

@@ -61,6 +61,7 @@ def history():
     return agent, jax.device_get(jax.lax.scan(collect, start, length=12)[1])
 
 
+@pytest.mark.slow
 def test_only_what_the_replay_holds_has_a_priority(history):
     states = history[1]
     for cursor, size, slots in zip(
@@ -69,6 +70,7 @@ def test_only_what_the_replay_holds_has_a_priority(history):
         assert set(np.flatnonzero(slots)) == {(cursor - 1 - age) % 24 for age in range(size)}
 
 
+@pytest.mark.slow
 def test_a_replayed_experience_gets_the_priority_of_its_error(history):
     agent, states = history
     before, after = (jax.tree.map(lambda x, t=t: x[t], states) for t in (4, 5))

@@ -242,6 +242,7 @@ def test_learners_reach_the_optimal_values_of_a_model_with_masks():
     assert max(point["optimality_gap"]) < 1e-9
 
 
+@pytest.mark.slow
 def test_the_defaults_learn_a_small_maze_and_the_score_shows_it():
     env = GridWorld(map="S..#.../.#.#.#./.#...#./.####H./......G".replace("......G", "...#..G"))
     trained, untrained = (

@@ -149,6 +149,7 @@ def test_a_range_is_a_law_and_its_ends():
     }
 
 
+@pytest.mark.slow
 def test_a_policy_leaves_as_a_video_and_as_a_file(jaxrl, tmp_path):
     assert jaxrl("train cliff-walking-q-learning --seeds 2 --out run").exit_code == 0
     played = jaxrl("eval run --gymnasium CliffWalking-v1 --episodes 2 --json")

@@ -33,7 +33,7 @@ def test_a_table_shows_its_names_as_text(jaxrl):
     lines = jaxrl("solve table.csv --gamma 0.5 --picture table.svg").stdout.splitlines()
     assert [line.split() for line in lines[2:4]] == [
         ["[b]$x^$", "2.0000", "go", "2.0000", "1.0000"],
-        ["end", "0.0000"],
+        [],  # the state "end" has no actions to show
     ]
     assert "[b]$x^$: go" in Path("table.svg").read_text()
 

@@ -81,6 +81,7 @@ def test_the_size_of_a_block_of_noise_changes_no_draw(monkeypatch):
     chex.assert_trees_all_close(final(), large, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_other_numeric_values_need_no_new_trace():
     @jax.jit
     @chex.assert_max_traces(n=1)

@@ -87,6 +87,7 @@ def test_the_most_open_position_fits_the_actions():
     assert 200 < max(totals) <= MOST_PLAYS
 
 
+@pytest.mark.slow
 def test_turns_pass_dice_are_fair_and_the_last_checker_wins():
     steps = record(ENV, 400, 50)
     before, after = steps.observation, steps.next_observation

@@ -16,13 +16,13 @@ from jaxrl.agents import DQN, TD, QLearning
 from jaxrl.core.errors import RunError
 from jaxrl.engine import devices, pace
 from jaxrl.envs import CartPole, RandomWalk, Table
-from jaxrl.runs import registry, storage
+from jaxrl.runs import storage
 from jaxrl.runs.config import read_config
 from jaxrl.runs.directory import Directory
 from jaxrl.runs.outline import Outline
 from jaxrl.runs.recording import Recording
 from tests.planning.oracles import random_model
-from tests.probes import record
+from tests.probes import presets, record
 
 CONFIG = """\
 steps = 600
@@ -208,7 +208,7 @@ def test_nothing_is_overwritten_and_a_second_process_is_kept_out(config, tmp_pat
     assert [Directory.claim(tmp_path / "run").path.name for _ in range(2)] == ["run-2", "run-3"]
 
 
-@pytest.mark.parametrize("preset", registry.presets())
+@pytest.mark.parametrize("preset", presets())
 def test_the_resolved_config_of_a_preset_reads_back_equal(preset, tmp_path):
     experiment = read_config(preset)
     Directory(tmp_path).begin(Recording(experiment), Outline.of(experiment), {})
@@ -255,6 +255,7 @@ def test_a_later_format_is_refused(tmp_path):
         jaxrl.load(tmp_path)
 
 
+@pytest.mark.slow
 def test_arrays_and_fixed_data_are_stored_with_the_run(tmp_path):
     env = Table.of(random_model(0))
     jaxrl.train(env, QLearning(), steps=10, seeds=1, out=tmp_path / "table")

@@ -41,11 +41,13 @@ def test_a_member_depends_on_no_other_member_chunk_or_evaluation(monkeypatch):
     assert np.flatnonzero(graded).tolist() == [6, 13, 20, 27, 34, 41, 48, 49]
 
 
+@pytest.mark.slow
 def test_the_pure_function_trains_the_same_member():
     member, _ = jaxrl.train_member(CartPole(), AGENT, jaxrl.member_key(seed=0, index=2), steps=800)
     chex.assert_trees_all_close(AGENT.policy(member.agent_state), train().policy(seed=2), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_width_and_the_cohorts_change_no_draw(monkeypatch):
     wide = jaxrl.train(Bandit(), Random(), steps=100, seeds=20)
     monkeypatch.setattr(devices, "CPU_LARGE_MEMBER_BYTES", 0)
