@@ -56,7 +56,7 @@ class Tiles(Features):
             room, strides = side ** len(point), side ** np.arange(len(point), dtype=np.uint32)
             index = jnp.sum(cells * strides[None], axis=1, dtype=jnp.uint32)
         else:
-            odd = np.uint32([pow(0x9E3779B1, x + 1, 2**32) for x in range(len(point))])
+            odd = np.array([pow(0x9E3779B1, x + 1, 2**32) for x in range(len(point))], np.uint32)
             index = (jnp.sum(cells * odd[None], axis=1, dtype=jnp.uint32) >> 12) % room
         return jnp.float32(index[:, None] == np.arange(room, dtype=np.uint32)[None]).ravel()
 

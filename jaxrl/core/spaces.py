@@ -73,7 +73,7 @@ Space = Discrete | Box
 def outside(space: Space, values: Any) -> Any:
     """Which of `[samples]` values are not in the space, as NaN never is. They may be traced."""
     low, high = (
-        (space.low, space.high) if isinstance(space, Box) else (np.int32(0), np.int32(space.n - 1))
+        (space.low, space.high) if isinstance(space, Box) else (np.array(0), np.array(space.n - 1))
     )
     inside = (values >= low[None]) & (values <= high[None]) & (abs(values) != np.inf)
     return ~inside.reshape(len(values), -1).all(axis=1)

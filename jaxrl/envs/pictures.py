@@ -113,7 +113,7 @@ def _(env: GridWorld, state: Any) -> Picture:
     rows, columns = env.map.cells.shape
     kinds = {maps.WALL: INK, maps.GOAL: GREEN, maps.HOLE: BLUE, maps.CLIFF: RED}
     chequered = np.indices((rows, columns)).sum(axis=0)[..., None] % 2
-    colours = np.uint8(np.where(chequered, 205, 222).repeat(3, axis=2))
+    colours = np.where(chequered, 205, 222).repeat(3, axis=2).astype(np.uint8)
     for kind, colour in kinds.items():
         colours[env.map.cells == kind] = ImageColor.getrgb(colour)
     canvas, (y, x) = Canvas((-0.2, -0.2), (columns + 0.2, rows + 0.2)), divmod(int(state), columns)

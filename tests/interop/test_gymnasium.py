@@ -108,6 +108,7 @@ def test_a_table_with_keywords_is_stored_by_name_and_played_in_gymnasium(tmp_pat
 def test_policies_score_in_gymnasium_as_they_do_here(preset, identifier, error):
     run = jaxrl.train(preset, seeds=2, seed=2027)
     here, there = run.evaluate(episodes=400), run.evaluate(episodes=400, gymnasium=identifier)
+    print("scores", identifier, here["mean"], there["mean"])
     assert there["mean"] == pytest.approx(here["mean"], abs=error)
 
 
