@@ -19,6 +19,7 @@ from jaxrl.engine.tally import Tally, joined, measured
 # Noise is drawn for a block of rollouts at once, in about this many words: enough to fill the
 # vector units when there are few instances, and few enough to stay in the cache.
 BLOCK_WORDS = 2**14
+_ELAPSED = "steps/elapsed"  # the sum of durations, where a step stands for several
 
 
 class Member(NamedTuple):
@@ -110,7 +111,7 @@ def _stretch(
     )
 
     # Each step belongs to an episode that ended or to one still under way.
-    elapsed = sums.pop("episode_length") if "episode_length" in sums else rollouts * length
+    elapsed = sums.pop(_ELAPSED, rollouts * length)
     ended_length = elapsed - (instances.length - member.instances.length)
     sums = {name: jnp.sum(x, dtype=jnp.float32) for name, x in sums.items()}
     sums = joined(
@@ -170,7 +171,7 @@ def _rollout(
             "return": jnp.where(ended, current.total_reward, 0.0),
         }
         if outcome.duration is not None:
-            own["episode_length"] = jnp.float32(outcome.duration)
+            own[_ELAPSED] = jnp.float32(outcome.duration)
         sums = joined(jax.tree.map(jnp.float32, dict(outcome.metrics or {})), own)
         current = instance.select(ended, instance.start(env, reset_noise), current)
         return (current, memory), (transition, sums)

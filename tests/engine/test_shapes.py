@@ -29,6 +29,7 @@ def stepping(result):
             r"int\[\] and reset float\[\]",
         ),
         ({"observe": lambda self, state: state[None]}, r"float\[1\], and observation_space says"),
+        (stepping(lambda x: (x, Outcome(0, False, metrics={"episode_length": 1}))), "named 'epi"),
         ({"step_limit": None}, "Give episodes a limit"),
     ],
 )
