@@ -1,6 +1,6 @@
 """Folding each instance's stream of transitions into n-step ones, as they arrive."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -46,7 +46,12 @@ def fold(pending: Pending, transitions: Transition, gamma: ArrayLike) -> tuple[P
         return jax.tree.map(lambda x: x[1:], queue), jax.tree.map(lambda x: x[0], queue.experiences)
 
     pending, experiences = jax.lax.scan(add, pending, _begin(transitions, gamma))
-    return pending, jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), experiences)
+    return pending, flattened(experiences)
+
+
+def flattened(rollout: Any) -> Any:
+    """`[T, num_envs]` as `[T * num_envs]`, oldest first."""
+    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), rollout)
 
 
 def one_step(step: Transition, gamma: ArrayLike) -> Experience:

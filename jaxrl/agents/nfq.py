@@ -10,7 +10,7 @@ from jax import Array
 from jaxrl import rules
 from jaxrl.agents.deep_q import DeepQ
 from jaxrl.agents.exploration import Explorer
-from jaxrl.agents.n_step import Experience, one_step
+from jaxrl.agents.n_step import Experience, flattened, one_step
 from jaxrl.agents.neural import NeuralState, Trained
 from jaxrl.agents.replay import Replay
 from jaxrl.core import Budget, Env, FieldError, Metrics, Transition, field
@@ -73,7 +73,7 @@ class NFQ(DeepQ):
     def learn(
         self, state: NFQState, memory: Any, transitions: Transition, noise: Array
     ) -> tuple[NFQState, Any, Metrics]:
-        steps = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), transitions)
+        steps = flattened(transitions)
         replay = state.replay.add(one_step(steps, self.gamma))
         state, losses = jax.lax.scan(
             lambda state, key: self._iterate(state, replay.sample, key), state, noise
@@ -82,12 +82,12 @@ class NFQ(DeepQ):
         return state, memory, {"loss": jnp.mean(losses)}
 
     def fit(self, state: NFQState, data: Transition, noise: Array) -> tuple[NFQState, Metrics]:
-        experiences, size = one_step(data, self.gamma), len(data.reward)
+        size = len(data.reward)
 
         def sample(bits: Array) -> Experience:
             if size <= self.batch_size:
-                return experiences
-            return jax.tree.map(lambda x: row(x, below(bits, size)), experiences)
+                return one_step(data, self.gamma)
+            return one_step(jax.tree.map(lambda x: row(x, below(bits, size)), data), self.gamma)
 
         state, loss = self._iterate(state, sample, noise[0])
         return state.replace(clock=state.clock.advance(1)), {"loss": loss}

@@ -8,6 +8,7 @@ from jax import Array
 
 from jaxrl import rules
 from jaxrl.agents.deep_q import DeepQ
+from jaxrl.agents.n_step import flattened
 from jaxrl.agents.neural import NeuralState, Trained
 from jaxrl.core import Budget, Env, FieldError, Metrics, Transition, field
 from jaxrl.core.indexing import row
@@ -44,10 +45,7 @@ class PQN(DeepQ):
         self, state: NeuralState, memory: Any, transitions: Transition, noise: Array
     ) -> tuple[NeuralState, Any, Metrics]:
         targets = jax.vmap(self.returns, in_axes=(None, 1), out_axes=1)(state, transitions)
-        samples = jax.tree.map(
-            lambda x: x.reshape(targets.size, *x.shape[2:]),
-            (transitions.observation, transitions.action, targets),
-        )
+        samples = flattened((transitions.observation, transitions.action, targets))
 
         def update(trained: Trained, indices: Array) -> tuple[Trained, Array]:
             return self.regress(state, trained, *(row(x, indices) for x in samples))
