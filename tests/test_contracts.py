@@ -235,7 +235,8 @@ def test_no_field_of_an_agent_is_ignored(name):
         other = other.replace(**{x: declared[x].default for x in other.idle()})
         return differ(behaviour(env, agent), behaviour(env, other))
 
-    assert [x for x in make(name).as_dict() if not matters(x)] == []
+    fields = set(make(name).as_dict()) - {"matmul_precision"}  # which only an accelerator heeds
+    assert [x for x in fields if not matters(x)] == []
 
 
 @pytest.mark.slow

@@ -15,10 +15,11 @@ from jaxrl.agents.exploration import Explorer
 from jaxrl.agents.networks import OwnNetwork, QNetwork
 from jaxrl.agents.neural import Neural, NeuralState, Trained
 from jaxrl.agents.policies import NetworkPolicy, count_actions
-from jaxrl.core import Env, InputError, Transition, field
+from jaxrl.core import Env, InputError, field
 from jaxrl.core.mistakes import MistakeError, calling
 from jaxrl.core.noise import Uniform, sample
 from jaxrl.core.recipe import Recipe
+from jaxrl.core.spaces import blank
 
 NONE_HELD = -1
 
@@ -112,7 +113,7 @@ class DeepQ(Explorer, Neural):
 
     def _check_own_network(self, env: Env) -> None:
         def run(key: Array) -> None:
-            network, observation = self.build(env), Transition.blank(env).observation
+            network, observation = self.build(env), blank(env.observation_space)
             variables = network.init(key, observation)
             if set(variables) != {"params"}:
                 raise MistakeError(f"should have parameters alone, not {list(variables)}.")

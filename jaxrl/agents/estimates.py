@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from jaxrl.agents.policies import count_actions
 from jaxrl.core import Agent, Discrete, Env, InputError, Metrics, field
+from jaxrl.core.backend import once
 from jaxrl.core.indexing import row, with_row
 
 MAX_ENTRIES = 2**30
@@ -73,7 +74,7 @@ class Estimator(Agent):
         arrivals, targets = pool(entries, table.values.size, targets)
         old = jax.tree.map(lambda x: row(x.ravel(), entries), table)
         visits = visited(old.visits, jnp.where(ready, arrivals, 0))
-        errors = targets - old.values  # its second use below makes XLA vectorise the rest
+        errors = once(targets - old.values)
         change = self.step_size(visits, arrivals) * errors
         new = shifted(old._replace(visits=visits), jnp.where(ready, change, 0.0))
         table = jax.tree.map(

@@ -28,6 +28,7 @@ from jaxrl.core import (
 from jaxrl.core.errors import suggest
 from jaxrl.core.mistakes import MistakeError, calling
 from jaxrl.core.recipe import Recipe
+from jaxrl.core.spaces import blank
 
 KINDS = ("one-hot", "tiles", "fourier")
 
@@ -124,8 +125,7 @@ class LinearSARSA(Stepwise):
             )
         if isinstance(self.features, Recipe):
             with calling(f"{self.features}, given one observation,", key="agent.features"):
-                like = jax.ShapeDtypeStruct(space.shape, space.dtype)
-                shape = jax.eval_shape(self._basis(env), like).shape
+                shape = jax.eval_shape(self._basis(env), blank(space)).shape
                 if not shape or not shape[-1] or shape[:-1] not in ((), (actions,)):
                     raise MistakeError(
                         f"should give [features] or [{actions}, features], not {shape}."
@@ -133,7 +133,7 @@ class LinearSARSA(Stepwise):
 
     def init(self, key: Array, env: Env, budget: Budget) -> LinearState:
         basis = self._basis(env)
-        *rows, size = jax.eval_shape(basis, Transition.blank(env).observation).shape
+        *rows, size = jax.eval_shape(basis, blank(env.observation_space)).shape
         weights = jnp.zeros(size if rows else (count_actions(env), size), jnp.float32)
         return LinearState(LinearPolicy(basis, weights), Clock.start(budget))
 
@@ -159,9 +159,9 @@ class LinearSARSA(Stepwise):
         direction, trace = traces.follow(
             memory.trace, gradients, errors, self.gamma * self.lambda_, replacing, sparse
         )
-        decay = schedules.linear(1.0, 1 - self.learning_rate_decay, 1.0, state.clock.progress)
+        rate = schedules.decayed(self.learning_rate, self.learning_rate_decay, state.clock.progress)
         rates = jnp.broadcast_to(policy.features.rates, direction.shape)
-        weights = jnp.float32(policy.weights + self.learning_rate * decay * rates * direction)
+        weights = jnp.float32(policy.weights + rate * rates * direction)
         state = LinearState(policy.replace(weights=weights), state.clock.advance(len(q)))
         return state, memory._replace(trace=trace), {"td_error": jnp.mean(jnp.abs(errors.own))}
 

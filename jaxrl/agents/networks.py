@@ -9,6 +9,7 @@ import numpy as np
 from flax import linen as nn
 from jax import Array
 
+from jaxrl.agents.layers import LayerNorm, dense
 from jaxrl.core import Discrete, Space
 
 Convolutions = tuple[tuple[int, int, int], ...]  # the channels, kernel size and stride of each
@@ -80,11 +81,11 @@ class Torso:
             features = self._activate(convolution(features))
         features = features.ravel() if action is None else jnp.append(features, action)
         for size in self.hidden_sizes:
-            features = self._activate(nn.Dense(size)(features))
+            features = self._activate(dense(features, size))
         return features
 
     def _activate(self, features: Array) -> Array:
-        return nn.relu(nn.LayerNorm()(features) if self.layer_norm else features)
+        return nn.relu(LayerNorm()(features) if self.layer_norm else features)
 
 
 class Head(nn.Module):
@@ -95,8 +96,7 @@ class Head(nn.Module):
 
     @nn.compact
     def __call__(self, observation: Array, action: Array | None = None) -> Array:
-        features = self.torso(observation, action)
-        return nn.Dense(self.outputs)(features)
+        return dense(self.torso(observation, action), self.outputs)
 
 
 class QNetwork(nn.Module):
@@ -108,8 +108,7 @@ class QNetwork(nn.Module):
 
     @nn.compact
     def __call__(self, observation: Array) -> Array:
-        features = self.torso(observation)
-        outputs = nn.Dense(self.actions + self.dueling)(features)
+        outputs = dense(self.torso(observation), self.actions + self.dueling)
         if not self.dueling:
             return outputs
         value, advantages = outputs[0], outputs[1:]

@@ -25,8 +25,10 @@ from jaxrl.core import (
     field,
     schedules,
 )
+from jaxrl.core.backend import Precision
 from jaxrl.core.mistakes import MistakeError, calling
 from jaxrl.core.recipe import Recipe
+from jaxrl.core.spaces import blank
 
 Trained = tuple[Any, optax.OptState]  # the parameters, and the optimiser's state
 
@@ -72,6 +74,9 @@ class Neural(Agent):
         help="Channels, kernel and stride of each layer for images. By default to suit their size.",
     )
     layer_norm: bool = field(False, help="Normalise each hidden layer before its ReLU.")
+    matmul_precision: Precision = field(
+        "float32", help="Of training on an accelerator. A CPU, and all grading, use float32."
+    )
 
     optimizer: Any = field(
         None, read=_read_optimizer, help="Your own, as in optax:rmsprop. By default Adam."
@@ -114,8 +119,8 @@ class Neural(Agent):
                 jax.eval_shape(self._try_optimizer)
 
     def init(self, key: Array, env: Env, budget: Budget) -> NeuralState:
-        network, space = self.build(env), self.input_space(env)
-        params = network.init(key, jnp.zeros(space.shape, space.dtype))
+        network = self.build(env)
+        params = network.init(key, blank(self.input_space(env)))
         return NeuralState(network, params, self._optimizer(0.0).init(params), Clock.start(budget))
 
     def torso(self, env: Env) -> Torso:
@@ -134,7 +139,7 @@ class Neural(Agent):
         return (optax.apply_updates(params, change), optimizer_state), report
 
     def _optimizer(self, progress: Any) -> optax.GradientTransformation:
-        rate = self.learning_rate * schedules.linear(1.0, 1 - self.learning_rate_decay, 1, progress)
+        rate = schedules.decayed(self.learning_rate, self.learning_rate_decay, progress)
         clip = optax.clip_by_global_norm(self.max_gradient_norm)
         if self.optimizer:  # not flattened, since it may treat each array in its own way
             return optax.chain(clip, self._own(rate))

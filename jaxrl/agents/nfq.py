@@ -59,7 +59,7 @@ class NFQ(DeepQ):
     def check_data(self, env: Env, data: Transition) -> None:
         for name in set(self.changed()) & set(_FOR_PLAYING):
             raise FieldError(f"agent.{name}", "has no effect with fixed data. Remove it.")
-        if data.next_mask is None and Transition.blank(env).mask is not None:
+        if data.next_mask is None and env.mask_like:
             raise FieldError("data.next_mask", "is required, since some actions may be illegal.")
 
     def learn_noise(self, env: Env, num_envs: int) -> Key:

@@ -50,7 +50,7 @@ class PQN(DeepQ):
         def update(trained: Trained, indices: Array) -> tuple[Trained, Array]:
             return self.regress(state, trained, *(row(x, indices) for x in samples))
 
-        shuffled = jnp.argsort(noise, stable=False).reshape(self.epochs * self.minibatches, -1)
+        shuffled = shuffles(noise).reshape(self.epochs * self.minibatches, -1)
         (params, optimizer_state), losses = jax.lax.scan(
             update, (state.params, state.optimizer_state), shuffled
         )
@@ -67,3 +67,14 @@ class PQN(DeepQ):
             jax.vmap(rules.best_value)(next_q, steps.next_mask),
             jnp.where(steps.ended, 0.0, self.lambda_),
         )
+
+
+def shuffles(bits: Array) -> Array:
+    """A random order of 0 to n - 1 for each row of n words.
+
+    Each index rides in the low bits of its word, since one array sorts much faster than a pair.
+    """
+    count = bits.shape[-1]
+    low = jnp.uint32((1 << (count - 1).bit_length()) - 1)
+    ranked = jnp.sort(bits & ~low | jnp.arange(count, dtype=jnp.uint32)[None], stable=False)
+    return jnp.int32(ranked & low)

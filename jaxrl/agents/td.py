@@ -58,7 +58,7 @@ class TD(Tracer):
         super().check_env(env)
         if self.target_policy is not None:
             mask = np.ones(table_shape(env), bool)
-            if not env.is_drawn and has_model(env) and Transition.blank(env).mask is not None:
+            if not env.is_drawn and has_model(env) and env.mask_like:
                 mask = model_of(env).mask
             try:
                 policy_table(self.target_policy, mask)

@@ -8,11 +8,13 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from jaxrl.core.backend import Precision
 from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError
 from jaxrl.core.fields import Fields
-from jaxrl.core.noise import Key, draw
+from jaxrl.core.noise import Key
 from jaxrl.core.schedules import Budget
+from jaxrl.core.spaces import blank
 
 Metrics = dict[str, Array]
 
@@ -33,15 +35,8 @@ class Transition(NamedTuple):
     @classmethod
     def blank(cls, env: Env, batch: tuple[int, ...] = ()) -> "Transition":
         """Zeros in the shapes of `env`'s transitions, for agents to size their storage by."""
-
-        def zeros(like: Any) -> Array:
-            return jnp.zeros((*batch, *like.shape), like.dtype)
-
-        def first_mask() -> Array | None:
-            return env.mask(env.reset(draw(env.reset_noise, jax.random.key(0))))
-
-        observation, action = zeros(env.observation_space), zeros(env.action_space)
-        mask = jax.tree.map(zeros, jax.eval_shape(first_mask))
+        observation, action = blank(env.observation_space, batch), blank(env.action_space, batch)
+        mask = jax.tree.map(lambda x: jnp.zeros((*batch, *x.shape), x.dtype), env.mask_like)
         reward, flag = jnp.zeros(batch, jnp.float32), jnp.zeros(batch, bool)
         passed = flag if env.takes_turns else None
         return cls(observation, mask, action, reward, observation, mask, flag, flag, passed)
@@ -114,6 +109,11 @@ class Agent(Fields, abc.ABC):
     def default_num_envs(self) -> int:
         """The number of instances that suits this agent."""
         return 1
+
+    @property
+    def matmul_precision(self) -> Precision:
+        """How exactly an accelerator multiplies matrices in training."""
+        return "float32"
 
     def initial_memory(self, state: Any) -> Any:
         """One instance's memory at the start of an episode."""

@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 
 from jaxrl.core.fields import INT32_MAX, Fields, field
 from jaxrl.core.model import FiniteModel
-from jaxrl.core.noise import Key
+from jaxrl.core.noise import Key, draw
 from jaxrl.core.spaces import Space
 
 Score = Literal["return", "discounted_return", "episode_length", "training_reward"]
@@ -85,6 +85,13 @@ class Env(Fields, abc.ABC):
     def mask(self, state: Any) -> Array | None:
         """Which actions are legal, as `bool[actions]`, or None if all always are."""
         return None
+
+    @property
+    def mask_like(self) -> jax.ShapeDtypeStruct | None:
+        """The shape of its masks, if it has any."""
+        return jax.eval_shape(
+            lambda: self.mask(self.reset(draw(self.reset_noise, jax.random.key(0))))
+        )
 
     def draw(self, key: Array) -> Self:
         """The problem that one member faces throughout, where that is itself random."""

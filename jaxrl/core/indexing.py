@@ -4,10 +4,13 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxrl.core.backend import once
+
 
 def row(array: ArrayLike, index: ArrayLike) -> Array:
-    """`array[index]`."""
-    return jnp.asarray(array).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    """`array[index]`, apart from the arithmetic before and after it, which it would slow down."""
+    rows = jnp.asarray(array).at[once(index)]
+    return once(rows.get(mode="promise_in_bounds", wrap_negative_indices=False))
 
 
 def with_row(array: Array, index: ArrayLike, values: ArrayLike) -> Array:

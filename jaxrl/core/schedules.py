@@ -43,6 +43,11 @@ def linear(start: ArrayLike, end: ArrayLike, duration: ArrayLike, progress: Arra
     return (1 - share) * start + share * end
 
 
+def decayed(rate: ArrayLike, share: ArrayLike, progress: ArrayLike) -> Array:
+    """A rate that loses `share` of itself, linearly, over the budget."""
+    return linear(1.0, 1 - share, 1.0, progress) * rate
+
+
 def periodic(phase: Array, steps: int, period: ArrayLike) -> tuple[Array, Array]:
     """Advances `phase` by `steps`; returns the new phase and whether a period ended.
 

@@ -3,7 +3,9 @@
 import dataclasses
 from typing import Any, ClassVar
 
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 
@@ -68,6 +70,11 @@ class Box:
 
 
 Space = Discrete | Box
+
+
+def blank(space: Space, batch: tuple[int, ...] = ()) -> Array:
+    """Zeros of the space's shape and dtype, which need not lie in it."""
+    return jnp.zeros((*batch, *space.shape), space.dtype)
 
 
 def outside(space: Space, values: Any) -> Any:

@@ -48,7 +48,8 @@ class Cohort:
         names = compiled.advance.out_info[1].names
         self._tally = Tally(np.zeros((count, plan.curve_points, len(names))), names)
         self._grades: dict[str, NDArray[Any]] = {}  # [count, curve_points]
-        self._episodic = False  # whether an episode has been seen to end
+        episodic = points[0].step_limit is not None
+        self._metric = names[0] if data is not None else "return" if episodic else "reward"
         self._stretches = 0  # that are done
         self.grader: Grader | None = None
         self.progressed = False  # since it started or was restored
@@ -137,15 +138,7 @@ class Cohort:
             self._tally.sums[:, point] += sums[:, index]
         self._stretches, self.progressed = self._stretches + len(stretches), True
 
-        metric = tally.names[0]
-        if self._data is None:
-            metric = (
-                "return"
-                if Tally(sums, tally.names)["episodes"].any() or self._episodic
-                else "reward"
-            )
-            self._episodic = metric == "return"
-        latest = sums[:, len(points) - 1]
+        metric, latest = self._metric, sums[:, len(points) - 1]
         latest = latest[np.isfinite(Tally(latest, tally.names)[metric])].sum(axis=0)
         steps = int(stretches.sum()) * self._plan.rollout_steps * self._count
         self._meter.report(steps, metric, float(Tally(latest, tally.names).mean(metric)))

@@ -13,13 +13,15 @@ import psutil
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxrl.core import InputError
+from jaxrl.core.backend import on_cpu
 
 # On a CPU, members run side by side only while all of them stay in the cache. A large one, such as
 # any with a network, already fills the vector units and is fastest alone.
 CPU_CACHE_BYTES = 2**20
 CPU_LARGE_MEMBER_BYTES = 2**15
-# On an accelerator their states may take this share of memory. The rest is for intermediates.
-ACCELERATOR_SHARE = 0.25
+# On an accelerator a cohort may take this share of memory. The rest is for fragmentation.
+ACCELERATOR_SHARE = 0.5
+HOST_SHARE = 0.25  # a checkpoint copies a cohort there
 
 _MEMBERS = PartitionSpec("members")
 
@@ -48,20 +50,21 @@ class Layout:
 
     @classmethod
     def choose(cls, members: int, member_bytes: int, devices: int | None = None) -> "Layout":
-        """The layout that is fastest for this many members with states of this size."""
+        """The layout that is fastest for this many members that each need this much."""
         usable = jax.local_devices()[:devices][:members]
-        memory = (usable[0].memory_stats() or {}).get("bytes_limit") or host_memory()
+        memory = device_memory(usable[0])
         if member_bytes > memory:
             raise InputError(
                 f"One member needs {member_bytes / 1e9:.1f} GB and the device has "
                 f"{memory / 1e9:.1f} GB. Lower num_envs, or the agent's buffer or network."
             )
-        if usable[0].platform == "cpu":
+        if on_cpu():
             usable = usable[: max(1, memory // member_bytes // 3)]  # they share one memory
             small = member_bytes < CPU_LARGE_MEMBER_BYTES
             widest = CPU_CACHE_BYTES // member_bytes if small else 1
         else:
-            widest = max(1, int(memory * ACCELERATOR_SHARE) // member_bytes)
+            room = min(memory * ACCELERATOR_SHARE, host_memory() * HOST_SHARE / len(usable))
+            widest = max(1, int(room) // member_bytes)
         cohorts = -(-members // (len(usable) * widest))
         return cls(tuple(usable), -(-members // (len(usable) * cohorts)))
 
@@ -107,8 +110,13 @@ class Layout:
             lambda shared, *arguments: sharded(shared, arguments),
             donate_argnums=donate,
             out_shardings=self.sharding,
-            compiler_options=cpu_options if self.devices[0].platform == "cpu" else None,
+            compiler_options=cpu_options if on_cpu() else None,
         )
+
+
+def device_memory(device: Any) -> int:
+    """In bytes."""
+    return (device.memory_stats() or {}).get("bytes_limit") or host_memory()
 
 
 def host_memory() -> int:

@@ -8,6 +8,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxrl.core import Env, Fields, Metrics, Policy, Score, field, noise
+from jaxrl.core.backend import multiplying_in
 from jaxrl.core.count import Count
 from jaxrl.engine import instance
 from jaxrl.engine.streams import Streams, member_key
@@ -36,6 +37,7 @@ class Evaluation(Fields):
     )
 
 
+@multiplying_in("float32")
 def play(env: Env, policy: Policy, key: Array, episodes: int, gamma: ArrayLike) -> Metrics:
     """The mean `return`, `discounted_return` and `episode_length`.
 

@@ -10,6 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxrl.core import Agent, Budget, Env, Metrics, Transition, noise
+from jaxrl.core.backend import multiplying_in, once
 from jaxrl.core.count import Count
 from jaxrl.engine import fitting, instance
 from jaxrl.engine.instance import Instance
@@ -19,6 +20,7 @@ from jaxrl.engine.tally import Tally, joined, measured
 # Noise is drawn for a block of rollouts at once, in about this many words: enough to fill the
 # vector units when there are few instances, and few enough to stay in the cache.
 BLOCK_WORDS = 2**14
+WIDE = 64  # this many members fill them alone, and a block would only be a short innermost axis
 _ELAPSED = "steps/elapsed"  # the sum of durations, where a step stands for several
 
 
@@ -69,7 +71,8 @@ def advance(
         stretch = functools.partial(_stretch, env, agent, width)
     else:
         stretch = functools.partial(fitting.stretch, env, agent, data)
-    member, tally = jax.lax.scan(stretch, member, stretches)
+    with multiplying_in(agent.matmul_precision):
+        member, tally = jax.lax.scan(stretch, member, stretches)
     rewards = tally["reward"] if data is None else 0.0
     finite = _all_finite((agent.policy(member.agent_state), rewards))
     return member._replace(diverged=member.diverged | ~finite), tally
@@ -82,7 +85,7 @@ def _stretch(
     draw = functools.partial(_draw_rollout, env, agent, member.streams, num_envs)
     example = jax.eval_shape(draw, member.time)
     words = sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(example))
-    block = max(1, BLOCK_WORDS // max(1, words * width))
+    block = 1 if width >= WIDE else max(1, BLOCK_WORDS // max(1, words * width))
 
     @jax.jit  # so that finding its shapes and running it share one trace
     def rollout(learner: Any, rollout_noise: Any) -> tuple[Any, Any]:
@@ -158,12 +161,12 @@ def _rollout(
 
     def step(carry: tuple[Instance, Any], noises: Any) -> tuple[Any, Any]:
         current, memory = carry
-        act_noise, env_noise, reset_noise = noises
+        act_noise, env_noise, reset_noise = once(noises)
         # Renewed here and not at the ending, so that `learn` sees the memory of the last step.
         memory = instance.select(current.length == 0, agent.initial_memory(agent_state), memory)
         observation, mask = env.observe(current.state), env.mask(current.state)
         memory, action = agent.act(agent_state, memory, observation, mask, act_noise)
-        current, transition, outcome = instance.step(env, current, action, env_noise)
+        current, transition, outcome = instance.step(env, current, once(action), env_noise)
         ended = transition.ended
         own = {
             "reward": transition.reward,

@@ -1,5 +1,6 @@
 """Members that share a program, and training them a cohort at a time."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxrl.core import Agent, Env, Transition
+from jaxrl.core.backend import on_cpu
 from jaxrl.engine import programs
 from jaxrl.engine.cohort import Cohort, Snapshot, Trained
 from jaxrl.engine.devices import Layout
@@ -21,12 +23,14 @@ from jaxrl.planning import Answers
 
 # Running this many steps for nothing, on each device, takes about as long as compiling.
 SPARE_STEPS = 10**8
+TRIAL_WIDTH = 16  # of the cohort whose programs tell how much memory a member needs
 
 
 class Population:
     """Points that share a program, each with the same seeds. Members go by point, then seed.
 
-    With `data` they learn from that, and the plan's rollouts are iterations.
+    With `data` they learn from that, and the plan's rollouts are iterations. `evaluation.gamma`
+    must be set.
     """
 
     def __init__(
@@ -35,15 +39,31 @@ class Population:
         plan: Plan,
         seed: int,
         seeds: range,
+        evaluation: Evaluation,
         data: Transition | None = None,
     ) -> None:
         self.points, self.plan, self.seed, self.seeds, self.data = points, plan, seed, seeds, data
+        self.evaluation = evaluation
         check_shapes(points[0][0])
         self.size = len(points) * len(seeds)
         self.member_bytes = programs.nbytes(programs.member_like(plan.budget, points[0]))
-        self.layout = Layout.choose(self.size, self.member_bytes)
         self._pace = Pace()
         self._examiner: Examiner | None = None
+
+    @functools.cached_property
+    def layout(self) -> Layout:
+        return self.arrange(self.size)
+
+    def arrange(self, members: int, devices: int | None = None) -> Layout:
+        """The layout for this many members like these. On an accelerator, this compiles.
+
+        There memory sets the width, and a member's activations may well outweigh its state.
+        """
+        layout = Layout.choose(members, self.member_bytes, devices)
+        if on_cpu():
+            return layout
+        trial = Layout(layout.devices, min(layout.width, TRIAL_WIDTH))
+        return Layout.choose(members, self._compiled(trial).device_bytes // trial.width, devices)
 
     def identify(self, members: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """Each member's position among the points, and its seed index."""
@@ -64,24 +84,22 @@ class Population:
     def train(
         self,
         members: range,
-        evaluation: Evaluation,
         meter: Meter,
         pause: Callable[[Cohort], None] = lambda cohort: None,
         snapshot: Snapshot | None = None,
     ) -> Trained:
-        """Trains and grades one cohort. `evaluation.gamma` must be set.
+        """Trains and grades one cohort.
 
         Args:
           members: usually `layout.size` at most, but a snapshot may come from a larger machine.
           pause: called before each chunk.
           snapshot: of these members, to go on from.
         """
+        evaluation = self.evaluation
         assert evaluation.gamma is not None
-        layout = self.layout.holding(len(members))
         with meter.phase("compile"):
-            compiled = programs.compiled(
-                layout, self.plan.budget, evaluation.episodes, self.points[0], self.data
-            )
+            layout = self.layout.holding(len(members))
+            compiled = self._compiled(layout)
         with meter.phase("train"):
             # Copies fill up a cohort that is not full.
             positions, seeds = self.identify(np.resize(members, layout.size))
@@ -103,3 +121,7 @@ class Population:
             return cohort.train(
                 evaluation.gamma, every or self.plan.curve_points, self._pace, pause
             )
+
+    def _compiled(self, layout: Layout) -> programs.Programs:
+        episodes = self.evaluation.episodes
+        return programs.compiled(layout, self.plan.budget, episodes, self.points[0], self.data)

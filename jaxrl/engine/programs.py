@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxrl.core import Agent, Budget, Env, Policy, Transition
+from jaxrl.core.backend import multiplying_in
 from jaxrl.engine import member as members
 from jaxrl.engine.devices import Layout
 from jaxrl.engine.evaluation import EPISODES_AT_ONCE, play
@@ -32,6 +33,17 @@ class Programs(NamedTuple):
     advance: Any  # (stretches, data or None), envs, agents, members (donated) -> members, tallies
     grade: Any  # gamma, envs, agents, members -> policies, and their answers or else their scores
 
+    @property
+    def device_bytes(self) -> int:
+        """The most that one of them holds on a device, intermediates included, once compiled."""
+        return max(
+            x.argument_size_in_bytes
+            + x.output_size_in_bytes
+            - x.alias_size_in_bytes
+            + x.temp_size_in_bytes
+            for x in (program.memory_analysis() for program in self)
+        )
+
 
 def build(layout: Layout, budget: Budget, episodes: int) -> Programs:
     """The programs as jitted functions, not yet compiled."""
@@ -43,6 +55,7 @@ def build(layout: Layout, budget: Budget, episodes: int) -> Programs:
         stretches, data = shared
         return members.advance(env, agent, member, stretches, layout.width, data)
 
+    @multiplying_in("float32")
     def grade(gamma: Array, env: Env, agent: Agent, member: Member) -> tuple[Policy, Any]:
         env, policy = env.draw(member.streams.problem), agent.policy(member.agent_state)
         if Answers.available(policy) and (model := env.model()) is not None:

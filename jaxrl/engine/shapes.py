@@ -22,6 +22,7 @@ from jaxrl.core import (
     noise,
 )
 from jaxrl.core.mistakes import MistakeError, calling
+from jaxrl.core.spaces import blank
 
 
 def check_shapes(env: Env) -> None:
@@ -57,7 +58,7 @@ def _play(env: Env, key: Array) -> None:
     with _within(env, "reset"):
         state = jax.tree.map(jnp.asarray, env.reset(noise.draw(env.reset_noise, key)))
     with _within(env, "step"):
-        result = env.step(state, _blank(env.action_space), noise.draw(env.step_noise, key))
+        result = env.step(state, blank(env.action_space), noise.draw(env.step_noise, key))
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Outcome)):
             raise MistakeError("should return `state, jaxrl.Outcome(reward, terminated)`.")
         following, outcome = result
@@ -73,7 +74,7 @@ def _play(env: Env, key: Array) -> None:
         if env.step_limit is None and not (outcome.terminated is outcome.truncated is False):
             raise MistakeError("is None, which is for bandits. Give episodes a limit.")
     with _within(env, "observe"):
-        declared = _blank(env.observation_space)
+        declared = blank(env.observation_space)
         _expect(env.observe(state), declared, "returns {}, and observation_space says {}.")
     with _within(env, "mask"):
         if (mask := env.mask(state)) is not None:
@@ -81,17 +82,17 @@ def _play(env: Env, key: Array) -> None:
             _expect(mask, legal, "returns {}. It should be {}, for discrete actions.")
     with _within(env, "afterstate"):
         if env.afterstate_space is not None:
-            after = env.afterstate(declared, _blank(env.action_space))
+            after = env.afterstate(declared, blank(env.action_space))
             if not isinstance(after, Afterstate):
                 raise MistakeError("should return a `jaxrl.Afterstate`.")
-            wanted = _blank(env.afterstate_space)
+            wanted = blank(env.afterstate_space)
             _expect(after.observation, wanted, "returns {}, and afterstate_space says {}.")
             _expect_scalars({"reward": after.reward, "terminated": after.terminated})
 
 
 def _learn(env: Env, agent: Agent, key: Array, budget: Budget) -> None:
     env = env.draw(key)
-    step, action_like = Transition.blank(env), _blank(env.action_space)
+    step, action_like = Transition.blank(env), blank(env.action_space)
     with _within(agent, "init"):
         state = jax.tree.map(jnp.asarray, agent.init(key, env, budget))
     with _within(agent, "initial_memory"):
@@ -127,10 +128,6 @@ def _learn(env: Env, agent: Agent, key: Array, budget: Budget) -> None:
 
 def _within(owner: Any, method: str) -> AbstractContextManager[None]:
     return calling(f"{type(owner).__name__}.{method}")
-
-
-def _blank(space: Any) -> Array:
-    return jnp.zeros(space.shape, space.dtype)
 
 
 def _parts(result: Any, names: str) -> tuple[Any, ...]:

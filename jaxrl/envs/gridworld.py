@@ -14,7 +14,6 @@ from jaxrl.core.noise import Uniform
 from jaxrl.envs.finite import FiniteEnv, Outcomes
 from jaxrl.envs.maps import CLIFF, GOAL, HOLE, LEGEND, WALL, Map
 
-LEFT, DOWN, RIGHT, UP = range(4)
 STEPS_FOR_EACH_CELL = 10
 
 
@@ -83,13 +82,11 @@ class GridWorld(FiniteEnv):
         """The next state, the reward and whether the episode ends."""
         states, width = self.map.cells.size, self.map.cells.shape[1]
         direction, column = direction & 3, jax.lax.rem(state, jnp.int32(width))
-        offset = jnp.select(
-            [direction == LEFT, direction == DOWN, direction == RIGHT],
-            [
-                jnp.where(column > 0, -1, 0),
-                jnp.where(state < states - width, width, 0),
-                jnp.where(column < width - 1, 1, 0),
-            ],
+        offset = jax.lax.select_n(
+            direction,
+            jnp.where(column > 0, -1, 0),
+            jnp.where(state < states - width, width, 0),
+            jnp.where(column < width - 1, 1, 0),
             jnp.where(state >= width, -width, 0),
         )
         cell = self._cell(state + offset)

@@ -39,7 +39,8 @@ def export_policy(env: Env, policy: Policy, keys: bool = False) -> jax.export.Ex
     (batch,) = jax.export.symbolic_shape("batch")
     likes = jax.tree.leaves((step.observation, step.mask, key if keyed else None))
     batches = (jax.ShapeDtypeStruct((batch, *x.shape), x.dtype) for x in likes)
-    return jax.export.export(jax.jit(jax.vmap(actions)), platforms=PLATFORMS)(*batches)
+    with jax.default_matmul_precision("float32"):  # on any platform, as in grading
+        return jax.export.export(jax.jit(jax.vmap(actions)), platforms=PLATFORMS)(*batches)
 
 
 def _uses_key(act: Any, step: Transition) -> bool:

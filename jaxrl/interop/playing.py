@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from jaxrl.core import Discrete, Env, InputError, Policy, Transition
+from jaxrl.core import Discrete, Env, InputError, Policy
 from jaxrl.engine.evaluation import EPISODES_AT_ONCE
 from jaxrl.envs import GridWorld, Wrapper
 from jaxrl.interop.toy_text import make_gymnasium
@@ -45,7 +45,7 @@ def _check(name: str, env: Env, game: Any) -> None:
         ours, theirs = getattr(env, kind), getattr(game, kind)
         if (getattr(ours, "n", None), ours.shape) != (getattr(theirs, "n", None), theirs.shape):
             raise InputError(f"The policy's {kind} is {ours}, and that of {name} is {theirs}.")
-    if _is_masked(env) and "action_mask" not in game.reset(seed=0)[1]:
+    if env.mask_like and "action_mask" not in game.reset(seed=0)[1]:
         raise InputError(f"The policy needs to know the legal actions, and {name} does not tell.")
 
 
@@ -53,9 +53,7 @@ def _play(games: list[Any], env: Env, policy: Policy, generator: Any, gamma: flo
     """One episode of each game, as `[games, 3]` scores."""
     starts = [game.reset(seed=int(generator.integers(2**32))) for game in games]
     observations = np.array([start[0] for start in starts], env.observation_space.dtype)
-    masks = (
-        np.array([start[1]["action_mask"] for start in starts], bool) if _is_masked(env) else None
-    )
+    masks = np.array([start[1]["action_mask"] for start in starts], bool) if env.mask_like else None
     # Gymnasium's cliff numbers its actions up, right, down, left: the reverse of ours.
     reverse = isinstance(env, GridWorld) and type(games[0].unwrapped).__name__ == "CliffWalkingEnv"
     discrete = isinstance(env.action_space, Discrete)
@@ -74,10 +72,6 @@ def _play(games: list[Any], env: Env, policy: Policy, generator: Any, gamma: flo
         if not playing:
             break
     return scores
-
-
-def _is_masked(env: Env) -> bool:
-    return jax.eval_shape(lambda: Transition.blank(env)).mask is not None
 
 
 @jax.jit

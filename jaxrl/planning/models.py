@@ -4,6 +4,7 @@ import jax
 import numpy as np
 
 from jaxrl.core import Env, FiniteModel, InputError
+from jaxrl.core.backend import float64
 
 
 def has_model(env: Env) -> bool:
@@ -27,7 +28,7 @@ def models_of(envs: Env) -> FiniteModel:
     """The models of environments whose leaves are stacked on a leading axis, likewise stacked."""
     leaves = jax.tree.leaves(envs)
     wide = jax.tree.map(lambda x: x.astype(float) if x.dtype.kind == "f" else x, envs)
-    with jax.enable_x64(True):
+    with float64():
         return jax.device_get(_models(wide, len(leaves[0]) if leaves else 1))
 
 

@@ -11,6 +11,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from jaxrl.core import indexing
+from jaxrl.core.backend import float64
 from jaxrl.planning.process import EPSILON, Flags, Floats, Process
 
 # A model with many states and few outcomes is written out term by term.
@@ -33,7 +34,7 @@ def iterate(
     process: Process, allowed: Flags, gamma: float, threshold: float, most: int
 ) -> tuple[Floats, int, bool]:
     """Sweeps from zeros until the values settle. Returns them, the sweeps and whether they did."""
-    with jax.enable_x64(True):
+    with float64():
         tables = _tables(process, allowed, gamma)
         value, done, moving = np.zeros(process.states + 1), 0, True
         while moving and done < most:
@@ -45,7 +46,7 @@ def iterate(
 
 def induct(process: Process, gamma: float, steps: int) -> tuple[Floats, NDArray[np.int32]]:
     """The optimal values with `steps` to go, and `[steps, states]` actions, first step first."""
-    with jax.enable_x64(True):
+    with float64():
         value, policy = jax.device_get(_induct(_tables(process, process.legal, gamma), steps))
         return value[:-1], policy[:, :-1]
 

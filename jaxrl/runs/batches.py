@@ -59,7 +59,9 @@ def batches(
     made: list[Batch] = []
     for (plan, _), group in groups.items():
         pairs = [(points[index].env, points[index].agent) for index in group]
-        population = engine.Population(pairs, plan, experiment.settings.seed, seeds, data)
+        population = engine.Population(
+            pairs, plan, experiment.settings.seed, seeds, experiment.evaluation, data
+        )
         made.append(Batch(stage, len(made), group, population))
     return made
 

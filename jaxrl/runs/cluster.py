@@ -122,16 +122,14 @@ def _job(experiment: Experiment) -> Any:
 def _describe(job: Any, stage: Stage, point: int, members: int) -> tuple[str, int]:
     """The worker's device, and how many of these members it should train at once."""
     (batch,) = batches(*_replayed(job), stage, [point])
-    layout = engine.Layout.choose(members, batch.population.member_bytes, devices=1)
-    return jax.local_devices()[0].device_kind, layout.size
+    return jax.local_devices()[0].device_kind, batch.population.arrange(members, devices=1).size
 
 
 def _train(job: Any, stage: Stage, points: list[int], first: int, count: int) -> Arrays:
-    experiment, outline = _replayed(job)
-    (batch,) = batches(experiment, outline, stage, points)
+    (batch,) = batches(*_replayed(job), stage, points)
     members = range(first, first + count)
     batch.population.layout = engine.Layout(tuple(jax.local_devices()[:1]), count)
-    trained = batch.population.train(members, experiment.evaluation, engine.Meter())
+    trained = batch.population.train(members, engine.Meter())
     return batch.flatten(members, trained)
 
 

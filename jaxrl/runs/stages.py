@@ -42,14 +42,14 @@ def run_stages(
     counted(confirm, "confirm")
 
 
-def local_trainer(experiment: Experiment, keeper: Keeper) -> Trainer:
+def local_trainer(keeper: Keeper) -> Trainer:
     """Trains here, cohort by cohort, beginning with the one that has a checkpoint."""
     saved = keeper.directory.checkpoints.latest() if keeper.directory else None
 
     def train_cohort(batch: Batch, members: range, state: Any = None) -> None:
         keeper.stop_if_told()
         pause = functools.partial(keeper.pause, batch, members)
-        trained = batch.population.train(members, experiment.evaluation, keeper.meter, pause, state)
+        trained = batch.population.train(members, keeper.meter, pause, state)
         keeper.note(devices=max(keeper.costs["devices"], len(batch.population.layout.devices)))
         keeper.add(batch, members, batch.flatten(members, trained))
         if keeper.directory and saved is None:  # or a later batch has yet to use it

@@ -215,7 +215,9 @@ def _complete(
         directory, run.members, run.costs, meter, experiment.settings.checkpoint_seconds
     )
     with _resumable(directory), keeper.catching_signals():
-        trainer = (local_trainer if ray is None else cluster.cluster_trainer)(experiment, keeper)
+        trainer = (
+            local_trainer(keeper) if ray is None else cluster.cluster_trainer(experiment, keeper)
+        )
         run_stages(experiment, run.outline, sweep, keeper, trainer)
         finished = Run(
             run.outline, run.members, keeper.costs, True, run.directory, lambda: experiment

@@ -1,5 +1,6 @@
 import functools
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,6 +11,7 @@ from flax import linen as nn
 import jaxrl
 from jaxrl import Box
 from jaxrl.agents import DDPG, DQN
+from jaxrl.agents.layers import LayerNorm, dense
 from jaxrl.agents.networks import convolve, encode
 from jaxrl.envs import CartPole, Catch, FrameStack
 
@@ -67,6 +69,34 @@ def test_convolving_by_patches_equals_flax():
     expected, params = jax.jit(theirs.init_with_output)(KEY, image)
     ours = jax.jit(theirs.clone(conv_general_dilated=convolve).apply)(params, image)
     np.testing.assert_allclose(ours, expected, atol=1e-5)
+
+
+class Layers(nn.Module):
+    """Few inputs, a norm over rows, and few outputs: each has a form of its own."""
+
+    ours: bool
+
+    @nn.compact
+    def __call__(self, x):
+        layer = dense if self.ours else lambda x, size: nn.Dense(size)(x)
+        norm = LayerNorm() if self.ours else nn.LayerNorm()
+        return layer(norm(layer(x, 12).reshape(2, 6)).ravel(), 2)
+
+
+def test_the_layers_have_the_values_and_derivatives_of_flax():
+    generator = np.random.default_rng(0)
+    batch = np.float32(generator.normal(size=(5, 3)))
+    like = jax.eval_shape(Layers(ours=False).init, KEY, batch[0])
+    params = jax.tree.map(lambda x: np.float32(generator.normal(size=x.shape)), like)
+
+    @jax.jit(static_argnums=0)
+    def results(network, params, batch):
+        def loss(params, batch):
+            return jnp.sum(jnp.sin(jax.vmap(network.bind(params))(batch)))
+
+        return jax.value_and_grad(loss, (0, 1))(params, batch), jax.jacfwd(loss, 1)(params, batch)
+
+    chex.assert_trees_all_close(*(results(Layers(x), params, batch) for x in (1, 0)), atol=1e-4)
 
 
 def test_a_switch_that_is_off_keeps_no_state():

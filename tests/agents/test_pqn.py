@@ -7,6 +7,7 @@ from flax import linen as nn
 import jaxrl
 from jaxrl import Transition
 from jaxrl.agents import PQN
+from jaxrl.agents.pqn import shuffles
 from jaxrl.envs import CartPole
 from tests.probes import Counter
 
@@ -29,6 +30,15 @@ def test_returns_stop_at_the_end_of_an_episode(terminated, truncated, expected):
         None, None, None, jnp.float32([1, 2, 3]), jnp.float32([1, 2, 4]), None, *flags
     )
     np.testing.assert_allclose(agent.returns(state, steps), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("count", [1, 4, 5])
+def test_a_shuffle_puts_each_sample_in_each_place_alike(count):
+    bits = np.random.default_rng(0).integers(2**32, size=(4000, count), dtype=np.uint32)
+    orders = np.asarray(jax.jit(shuffles)(bits))
+    assert (np.sort(orders) == np.arange(count)).all()
+    shares = (orders[..., None] == np.arange(count)).mean(axis=0)
+    np.testing.assert_allclose(shares, 1 / count, atol=0.025)
 
 
 def test_minibatches_must_divide_a_rollout():

@@ -18,10 +18,15 @@ def test_cohorts_cover_the_members_with_little_padding(members, member_bytes):
     assert cohorts * layout.size - members < cohorts * len(layout.devices)
 
 
-def test_an_accelerator_takes_as_many_members_as_a_quarter_of_its_memory_holds(monkeypatch):
-    card = SimpleNamespace(platform="gpu", memory_stats=lambda: {"bytes_limit": 4000})
+@pytest.mark.parametrize(("host", "widths"), [(10**9, [4, 100, 51]), (2000, [4, 25, 21])])
+def test_accelerators_take_as_many_members_as_their_memory_and_the_hosts_allow(
+    monkeypatch, host, widths
+):
+    card = SimpleNamespace(memory_stats=lambda: {"bytes_limit": 2000})
     monkeypatch.setattr("jax.local_devices", lambda: [card] * 2)
-    assert [Layout.choose(members, 10).width for members in (7, 200, 201)] == [4, 100, 51]
+    monkeypatch.setattr("jax.default_backend", lambda: "gpu")
+    monkeypatch.setattr("jaxrl.engine.devices.host_memory", lambda: host)
+    assert [Layout.choose(members, 10).width for members in (7, 200, 201)] == widths
 
 
 def test_a_member_that_cannot_fit_is_refused():

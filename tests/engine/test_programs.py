@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from jaxrl import Budget
-from jaxrl.agents import DQN, QLearning
+from jaxrl.agents import DQN, PQN, QLearning
 from jaxrl.engine import programs
 from jaxrl.engine.devices import Layout
 from jaxrl.envs import CartPole, FrozenLake, GridWorld
@@ -29,16 +29,32 @@ def training_program(env, agent, width):
     return built.advance, ((np.zeros(programs.STRETCHES, np.int32), None), *point, members)
 
 
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+@pytest.fixture
+def accelerator(monkeypatch):
+    """Traces what an accelerator is given. No such trace is left for other tests."""
+    monkeypatch.setattr("jax.default_backend", lambda: "gpu")
+    yield
+    jax.clear_caches()
+
+
+@pytest.mark.usefixtures("accelerator")
 @pytest.mark.parametrize(
-    "point", [(CartPole(), DQN()), (FrozenLake(), QLearning())], ids=["dqn", "table"]
+    ("point", "precisions"),
+    [
+        ((CartPole(), DQN()), {"HIGHEST"}),
+        ((CartPole(), PQN(matmul_precision="tensorfloat32")), {"HIGH"}),
+        ((FrozenLake(), QLearning()), set()),
+    ],
+    ids=["dqn", "pqn", "table"],
 )
-def test_training_lowers_for_accelerators_without_a_host_callback(point, platform):
+def test_training_lowers_for_accelerators_with_no_host_and_no_float64(point, precisions):
     program, arguments = training_program(*point, width=4)
-    exported = jax.export.export(program, platforms=[platform])(*arguments)
-    assert exported.platforms == (platform,)
-    assert "stablehlo.while" in exported.mlir_module()
-    assert not HOST.search(exported.mlir_module())
+    text = jax.export.export(program, platforms=["cuda", "tpu"])(*arguments).mlir_module()
+    assert "stablehlo.while" in text
+    assert not HOST.search(text)
+    assert "f64>" not in text
+    products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]
+    assert {re.search(r"precision = \[(\w+)|$", line)[1] for line in products} == precisions
 
 
 def test_a_host_callback_would_be_found():
