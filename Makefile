@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-slow test-gymnax lint docs benchmarks results
+.PHONY: run test test-slow test-gymnax lint test-benchmarks docs benchmarks results
 
 run: $(VENV)/installed
 	$(BIN)/jaxrl train cartpole-dqn
@@ -16,6 +16,9 @@ test-slow: $(VENV)/installed-test $(VENV)/installed-ray $(VENV)/installed-tensor
 test-gymnax: $(VENV)/installed-test $(VENV)/installed-gymnax
 	$(BIN)/pytest -m gymnax -n auto --maxprocesses 4
 
+test-benchmarks: $(VENV)/installed
+	$(BIN)/python -m benchmarks --quick
+
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -24,6 +27,7 @@ lint: $(VENV)/installed-lint
 
 docs: $(VENV)/installed
 	$(BIN)/python -m jaxrl.report.reference > docs/fields.md
+	$(BIN)/python -m benchmarks.page
 
 benchmarks: $(VENV)/installed
 	$(BIN)/python -m benchmarks

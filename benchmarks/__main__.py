@@ -1,46 +1,60 @@
-"""Measures steps per second beside the peers, prints a table and writes JSON. Needs Linux."""
+"""Measures jaxrl beside its peers, prints tables and writes JSON. Needs Linux."""
 
 import argparse
 import datetime
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
+from typing import Any
 
-from benchmarks.cases import cases
+from benchmarks import tables
+from benchmarks.cases import cases, quick_cases
 from benchmarks.measure import hardware, measure
-from benchmarks.table import table
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--only", default="", metavar="TEXT", help="cases with this in their name")
-    parser.add_argument("--repeats", type=int, default=3, metavar="N", help="runs of each side")
-    parser.add_argument("--quick", action="store_true", help="one tiny run, to see that it works")
+    parser.add_argument(
+        "--only", default="", metavar="TEXT", help="cases with this in their section or name"
+    )
+    parser.add_argument("--repeats", type=int, metavar="N", help="runs of each side; by default 3")
+    parser.add_argument("--backend", choices=("cpu", "cuda", "tpu"), default="cpu")
+    parser.add_argument("--quick", action="store_true", help="tiny runs, to see that it works")
     parser.add_argument("--out", type=Path, default=Path(__file__).parent / "latest.json")
     options = parser.parse_args()
-    chosen = [case for case in cases(options.quick) if options.only in case.name]
+    known = quick_cases() if options.quick else cases()
+    chosen = [case for case in known if options.only in f"{case.section}: {case.name}"]
+    repeats = (1 if options.quick else 3) if options.repeats is None else options.repeats
     if not chosen:
-        parser.error(f"--only matches none of {[case.name for case in cases(options.quick)]}")
-    if options.repeats < 1:
+        names = dict.fromkeys(f"{case.section}: {case.series}" for case in known)
+        parser.error(f"--only matches none of {'; '.join(names)}")
+    if repeats < 1:
         parser.error("--repeats must be 1 or more")
     if not options.out.parent.is_dir() or options.out.is_dir():
         parser.error(f"--out must name a file in a folder that exists, not {options.out}")
+    if not _has(options.backend):
+        parser.error(f"JAX finds no {options.backend} device. The README says what to install.")
 
-    repeats = 1 if options.quick else options.repeats
-    results = {
-        "date": datetime.date.today().isoformat(),
-        "hardware": hardware(),
-        "cases": [
-            {
-                "name": case.name,
-                "unit": case.unit,
-                "arguments": case.arguments,
-                "sides": measure(case, repeats),
-            }
-            for case in chosen
-        ],
-    }
-    options.out.write_text(json.dumps(results, indent=1) + "\n")
-    print(table(results))
+    results = {"date": datetime.date.today().isoformat(), "hardware": hardware(), "cases": []}
+    for case in chosen:
+        results["cases"].append(measure(case, repeats, options.backend))
+        _write(results, options.out)  # each time, so that a failure loses no earlier case
+    for name, table in tables.parts(results).items():
+        print(f"{name}\n\n{table}\n")
+
+
+def _has(backend: str) -> bool:
+    """Asks another process, since this one would keep the device from the workers."""
+    command = sys.executable, "-c", "import jax; jax.devices()"
+    environment = os.environ | {"JAX_PLATFORMS": backend}
+    return not subprocess.run(command, env=environment, capture_output=True).returncode
+
+
+def _write(results: dict[str, Any], path: Path) -> None:
+    """With a line for each case."""
+    path.write_text(json.dumps(results).replace('{"section"', '\n{"section"') + "\n")
 
 
 if __name__ == "__main__":

@@ -10,24 +10,36 @@ class Side:
 
     library: str
     cores: int = 1
+    cached: bool = False  # it keeps the compilation cache of the side before it
 
     @property
     def name(self) -> str:
-        return self.library if self.cores == 1 else f"{self.library}, {self.cores} cores"
+        return self.library + f", {self.cores} cores" * (self.cores > 1) + ", again" * self.cached
 
 
 @dataclasses.dataclass(frozen=True)
 class Case:
     """One piece of work. The first side is ours on one core, which the others are compared with."""
 
-    name: str
+    section: str
+    series: str  # cases of one series differ in size alone
+    size: int | None
     task: str  # the function of each worker that does it
     arguments: dict[str, Any]
     sides: tuple[Side, ...]
-    unit: str = "steps"
+    flops: float | None = None  # in the matrix products of one step
+
+    @property
+    def name(self) -> str:
+        return self.series if self.size is None else f"{self.series} x {self.size:,}"
 
 
-DQN_SHAPE = {
+OURS, AGAIN = Side("jaxrl"), Side("jaxrl", cached=True)
+GYMNAX, GYMNASIUM, REJAX = Side("gymnax"), Side("gymnasium"), Side("rejax")
+
+DQN = {
+    "steps": 100_000,
+    "seeds": 1,
     "num_envs": 16,
     "batch_size": 128,
     "buffer_size": 50_000,
@@ -35,42 +47,118 @@ DQN_SHAPE = {
     "learning_rate": 2e-3,
     "target_step_size": 0.02,
 }
+PQN = {
+    "steps": 2**20,
+    "seeds": 1,
+    "num_envs": 32,
+    "rollout_length": 64,
+    "minibatches": 16,
+    "epochs": 4,
+}
+Q_LEARNING = {"steps": 20_000, "seeds": 4096, "gamma": 0.99, "epsilon": 0.2}
+GRID = {"slip": 0.2, "gamma": 0.99, "tolerance": 1e-4}
+
+# Of one observation through the 4-64-64-2 network, and back to every weight.
+FORWARD = 2 * (4 * 64 + 64 * 64 + 64 * 2)
+BACKWARD = 2 * FORWARD - 2 * 4 * 64
+QUICK_STEPS = 2048
 
 
-def cases(quick: bool) -> list[Case]:
-    """All cases. The quick ones prove that the workers run, and their times mean nothing."""
-    scale = 25 if quick else 1
-    ours, two_cores = Side("jaxrl"), Side("jaxrl", cores=2)
-    stepping = [
-        Case(
-            f"cartpole x {num_envs}",
-            "step_cartpole",
-            {"num_envs": num_envs, "steps_of_instance": steps // scale},
-            (ours, Side("gymnax"), Side("gymnasium")),
-        )
-        for num_envs, steps in ([(4096, 10_000)] if quick else [(16, 100_000), (4096, 10_000)])
-    ]
-    dqn = DQN_SHAPE | {"steps": 100_000 // scale}
+def cases() -> list[Case]:
+    return [*_learning(), *_stepping(), *_members(), *_planning(), *_growth(), *_whole()]
+
+
+def quick_cases() -> list[Case]:
+    """The first case of each task, cut short. They prove that the workers run, and no more."""
+    first: dict[str, Case] = {}
+    for case in cases():
+        first.setdefault(case.task, case)
+    short = {"steps": QUICK_STEPS, "seeds": 2, "side": 32}
     return [
-        *stepping,
-        Case("dqn, 1 seed", "train_dqn", dqn | {"seeds": 1}, (ours, Side("rejax"))),
+        dataclasses.replace(case, arguments={x: short.get(x, y) for x, y in case.arguments.items()})
+        for case in first.values()
+    ]
+
+
+def _learning() -> list[Case]:
+    pair, cached, loop = (OURS, REJAX), (OURS, AGAIN, REJAX), (OURS, GYMNASIUM)
+    wide, graded = {"steps": 2**21, "num_envs": 1024}, Q_LEARNING | {"every": 1}
+    pqn_flops = 2 * FORWARD + PQN["epochs"] * (FORWARD + BACKWARD)
+    return [
+        Case("peak", "matrix products", None, "multiply", {}, (OURS,)),
+        _dqn("learning", "dqn, 1 seed", None, {}, cached),
+        _dqn("learning", "dqn, 32 seeds", None, {"seeds": 32}, (OURS, Side("jaxrl", 2), REJAX)),
+        _dqn("learning", "dqn, 1,024 instances", None, wide | {"batch_size": 1024}, pair),
+        _dqn("learning", "the same, batch 128", None, wide, pair),
+        Case("learning", "pqn", None, "train_pqn", PQN, cached, pqn_flops),
+        Case("learning", "q-learning", 4096, "train_q_learning", Q_LEARNING, loop),
+        Case("learning", "the same, graded 50 times", None, "train_q_learning", graded, loop),
+    ]
+
+
+def _stepping() -> list[Case]:
+    steps = {1: 2**19, 16: 2**22, 256: 2**24, 4096: 2**25, 65_536: 2**25}
+    peers = {"cartpole": (GYMNAX, GYMNASIUM), "four-rooms": (GYMNAX,), "bandit": (GYMNAX,)}
+    return [
         Case(
-            "dqn, 8 seeds",
-            "train_dqn",
-            dqn | {"seeds": 8},
-            (ours, two_cores) if quick else (ours, two_cores, Side("rejax")),
-        ),
-        Case(
-            "q-learning x 4096",
-            "train_q_learning",
-            {"learners": 4096, "steps": 20_000 // scale, "gamma": 0.99, "epsilon": 0.2},
-            (ours, Side("gymnasium")),
-        ),
-        Case(
-            "value iteration",
-            "solve_grid",
-            {"side": 500 // scale, "slip": 0.2, "gamma": 0.99, "tolerance": 1e-4},
-            (ours, Side("quantecon")),
-            unit="states",
+            "stepping",
+            env,
+            num_envs,
+            "step",
+            {"name": env, "num_envs": num_envs, "steps": steps[num_envs]},
+            (OURS, *peers[env]),
+        )
+        for env in peers
+        for num_envs in steps
+    ]
+
+
+def _members() -> list[Case]:
+    tables, networks = (1, 10, 100, 1000, 10_000), (1, 20, 200, 2000)
+    series = {
+        "bandit": ("train_bandit", {"steps": 5000}, tables),
+        "q-learning": ("train_q_learning", Q_LEARNING | {"steps": 5000}, tables),
+        "dqn": ("train_dqn", DQN | {"steps": 2048}, networks),
+        "pqn": ("train_pqn", PQN | {"steps": 2048}, networks),
+    }
+    return [
+        Case("members", name, seeds, task, arguments | {"seeds": seeds}, (OURS,))
+        for name, (task, arguments, sizes) in series.items()
+        for seeds in sizes
+    ]
+
+
+def _planning() -> list[Case]:
+    sides = OURS, Side("quantecon")
+    return [
+        Case("planning", "value iteration", side**2, "solve_grid", GRID | {"side": side}, sides)
+        for side in (32, 100, 316, 500, 1000)
+    ]
+
+
+def _growth() -> list[Case]:
+    return [
+        *(_dqn("growth", "dqn's steps", x, {"steps": x}, (OURS,)) for x in (10**5, 10**6)),
+        *(
+            _dqn("growth", "dqn's replay", x, {"steps": 600_000, "buffer_size": x}, (OURS,))
+            for x in (50_000, 500_000)
         ),
     ]
+
+
+def _whole() -> list[Case]:
+    peers = REJAX, Side("stable-baselines3")
+    sides = {"cartpole": (OURS, AGAIN, *peers), "mountain-car": (OURS, *peers)}
+    sides["acrobot"] = sides["mountain-car"]
+    return [
+        Case("whole", env, None, "learn_task", {"name": env, "steps": None}, sides[env])
+        for env in sides
+    ]
+
+
+def _dqn(
+    section: str, series: str, size: int | None, changes: dict[str, Any], sides: tuple[Side, ...]
+) -> Case:
+    shape = DQN | changes
+    flops = FORWARD + (3 * FORWARD + BACKWARD) * shape["batch_size"] / shape["num_envs"]
+    return Case(section, series, size, "train_dqn", shape, sides, flops)

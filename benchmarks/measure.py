@@ -1,11 +1,13 @@
-"""Running the sides of a case in turn, each time in a new process on pinned cores."""
+"""Running the sides of a case in turn, each time in a new process."""
 
 import json
 import os
 import platform
-import statistics
+import shutil
 import subprocess
 import sys
+import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -15,27 +17,24 @@ from benchmarks import peers
 from benchmarks.cases import Case, Side
 
 WORKERS = Path(__file__).parent / "workers"
-TIMEOUT_SECONDS = 900
+TIMEOUT_SECONDS = 1800
+FIRST_SEED = 2027  # no preset was tuned on it, or on those after it
 
 
-def measure(case: Case, repeats: int) -> list[dict[str, Any]]:
-    """A row for each side that this machine has the cores for."""
-    sides = [side for side in case.sides if side.cores <= len(os.sched_getaffinity(0))]
-    samples: dict[Side, list[dict[str, Any]]] = {side: [] for side in sides}
-    for repeat in range(repeats):
-        for side in sides:  # alternating, so that a slow spell of the machine hits every side
-            print(f"{case.name}: {side.name} ({repeat + 1}/{repeats})", file=sys.stderr)
-            samples[side].append(_run(case, side))
-    return [
-        {
-            "side": side.name,
-            "steps_per_second": _spread([run["steps"] / run["seconds"] for run in runs]),
-            "compile_seconds": _spread([run["compile_seconds"] for run in runs]),
-            "check": runs[0]["check"],
-            "versions": runs[0]["versions"],
-        }
-        for side, runs in samples.items()
-    ]
+def measure(case: Case, repeats: int, backend: str) -> dict[str, Any]:
+    """The case, with the runs of each side that this machine has the cores for."""
+    most_cores = len(os.sched_getaffinity(0)) if backend == "cpu" else 1
+    runs: dict[Side, list[Any]] = {side: [] for side in case.sides if side.cores <= most_cores}
+    with tempfile.TemporaryDirectory() as folder:
+        cache = Path(folder, "cache")
+        for repeat in range(repeats):
+            for side in runs:  # alternating, so that a slow spell of the machine hits every side
+                print(f"{case.name}: {side.name} ({repeat + 1}/{repeats})", file=sys.stderr)
+                if not side.cached:
+                    shutil.rmtree(cache, ignore_errors=True)
+                runs[side].append(_run(case, side, FIRST_SEED + repeat, backend, cache))
+    sides = {side.name: _columns(each) for side, each in runs.items()}
+    return vars(case) | {"name": case.name, "sides": sides}
 
 
 def hardware() -> dict[str, Any]:
@@ -50,12 +49,25 @@ def hardware() -> dict[str, Any]:
     }
 
 
-def _run(case: Case, side: Side) -> dict[str, Any]:
-    cores = sorted(os.sched_getaffinity(0))[: side.cores]
-    worker = WORKERS / f"run_{side.library}.py"
+def _run(case: Case, side: Side, seed: int, backend: str, cache: Path) -> dict[str, Any]:
+    python = peers.python_of(side.library, backend)
+    cores = sorted(os.sched_getaffinity(0))[: side.cores if backend == "cpu" else None]
+    settings = {
+        "JAX_PLATFORMS": "cpu",
+        "JAX_COMPILATION_CACHE_DIR": str(cache),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+        "CUDA_VISIBLE_DEVICES": "",
+    }
+    if backend != "cpu":  # one card, and the same precision, for every side
+        settings |= {
+            "JAX_PLATFORMS": f"{backend},cpu",
+            "JAX_DEFAULT_MATMUL_PRECISION": "float32",
+            "CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0],
+        }
+    order = {"task": case.task, "arguments": case.arguments, "seed": seed, "started": time.time()}
     finished = subprocess.run(
-        [peers.python_of(side.library), worker, case.task, json.dumps(case.arguments)],
-        env=os.environ | {"JAX_PLATFORMS": "cpu", "JAX_ENABLE_COMPILATION_CACHE": "false"},
+        [python, WORKERS / f"run_{side.library.replace('-', '_')}.py", json.dumps(order)],
+        env=os.environ | settings,
         preexec_fn=lambda: os.sched_setaffinity(0, cores),
         capture_output=True,
         text=True,
@@ -66,5 +78,6 @@ def _run(case: Case, side: Side) -> dict[str, Any]:
     return json.loads(finished.stdout.splitlines()[-1])
 
 
-def _spread(samples: list[float]) -> dict[str, Any]:
-    return {"median": statistics.median(samples), "samples": samples}
+def _columns(runs: list[dict[str, Any]]) -> dict[str, Any]:
+    """A list with an entry for each run, of all that can differ between them."""
+    return {x: y if x == "setup" else [run[x] for run in runs] for x, y in runs[0].items()}

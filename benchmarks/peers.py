@@ -8,23 +8,25 @@ from pathlib import Path
 HOME = Path(__file__).parent / ".peers"
 
 
-def requirements(library: str) -> list[str]:
+def requirements(library: str, backend: str) -> list[str]:
     """What to install: with our own version of JAX, or the nearest that the peer allows."""
-    jax = version("jax")
+    jax, ours = {"cpu": "jax", "cuda": "jax[cuda13]", "tpu": "jax[tpu]"}[backend], version("jax")
     return {
         "gymnasium": ["gymnasium>=1.2"],
-        "gymnax": ["gymnax>=1.1", f"jax<={jax}"],
+        "gymnax": ["gymnax>=1.1", f"{jax}<={ours}"],
         "quantecon": ["quantecon>=0.8"],
-        "rejax": ["rejax==0.1.3", "gymnax==0.0.9", f"jax=={jax}"],
+        "rejax": ["rejax==0.1.3", "gymnax==0.0.9", f"{jax}=={ours}"],
+        "stable-baselines3": ["stable-baselines3>=2.7", "torch==2.13.0"],
     }[library]
 
 
-def python_of(library: str) -> Path:
+def python_of(library: str, backend: str) -> Path:
     """The interpreter that has `library`, which is installed on first use."""
     if library == "jaxrl":
         return Path(sys.executable)
     folder = HOME / f"{library}-{sys.implementation.cache_tag}"
-    python, receipt, wanted = folder / "bin/python", folder / "installed", requirements(library)
+    python, receipt = folder / "bin/python", folder / "installed"
+    wanted = requirements(library, backend)
     if not receipt.exists() or receipt.read_text().split() != wanted:
         print(f"installing {' '.join(wanted)}", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)

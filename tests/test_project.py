@@ -1,12 +1,14 @@
 """The manual and the packaging stay in step with the code."""
 
+import json
 import re
 import tomllib
 from pathlib import Path
 
 import typer
 
-from benchmarks import presets
+from benchmarks import page, presets
+from benchmarks.cases import cases
 from jaxrl.cli.commands import app
 from jaxrl.report import reference
 from jaxrl.runs import registry
@@ -25,6 +27,14 @@ def test_the_page_of_results_has_every_preset_as_it_was_recorded():
     assert presets.PAGE.read_text() == presets.page(results), "run `make results`"
 
 
+def test_the_page_of_benchmarks_has_every_case_as_it_was_recorded():
+    recorded = json.loads(page.RESULTS.read_text())["cases"]
+    assert [(x["name"], x["arguments"], list(x["sides"])) for x in recorded] == [
+        (x.name, x.arguments, [side.name for side in x.sides]) for x in cases()
+    ]
+    assert page.PAGE.read_text() == page.text(), "run `make docs`"
+
+
 def test_every_agent_has_a_preset():
     used = {tomllib.loads(x.read_text())["agent"]["name"] for x in registry.presets().values()}
     assert used == set(registry.BUILT_IN["agent"])
@@ -41,10 +51,10 @@ def test_the_reference_has_every_command_and_option():
 
 def test_links_lead_to_files():
     links = [
-        (page, x) for page in PAGES for x in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
+        (path, x) for path in PAGES for x in re.findall(r"\]\(([^)#:]+)[)#]", path.read_text())
     ]
     assert links
-    assert [link for page, link in links if not (page.parent / link).exists()] == []
+    assert [link for path, link in links if not (path.parent / link).exists()] == []
 
 
 def test_the_wheel_holds_every_package():

@@ -2,24 +2,39 @@
 
 import json
 import platform
+import resource
 import sys
 import time
 from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
+ORDER = json.loads(sys.argv[1])
+SEED: int = ORDER["seed"]
+GYMNASIUM_IDS = {
+    "cartpole": "CartPole-v1",
+    "mountain-car": "MountainCar-v0",
+    "acrobot": "Acrobot-v1",
+}
+EPISODES = 100  # that grade a final greedy policy
+
 
 class Measurement(NamedTuple):
-    steps: int
+    steps: int  # or whatever else the task counts
     seconds: float
     compile_seconds: float  # tracing included
-    check: dict[str, float]  # an outcome of the work, to show that every side really did it
+    check: dict[str, Any]  # an outcome of the work, to show that every side really did it
 
 
 def timed(function: Callable[[], Any]) -> tuple[Any, float]:
     """The function's result and its seconds. It must wait for the device itself."""
     started = time.perf_counter()
     return function(), time.perf_counter() - started
+
+
+def since_start() -> float:
+    """The seconds since this process was started."""
+    return time.time() - ORDER["started"]
 
 
 def compile_and_time(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float, float]:
@@ -32,7 +47,20 @@ def compile_and_time(function: Callable[..., Any], *arguments: Any) -> tuple[Any
 
 def serve(tasks: list[Callable[..., Measurement]], packages: list[str]) -> None:
     """Runs the task that the command line names, and prints its measurement as JSON."""
-    task = {task.__name__: task for task in tasks}[sys.argv[1]]
-    measurement = task(**json.loads(sys.argv[2]))
-    versions = {"python": platform.python_version()} | {name: version(name) for name in packages}
-    print(json.dumps(measurement._asdict() | {"versions": versions}))
+    task = {task.__name__: task for task in tasks}[ORDER["task"]]
+    setup = {"python": platform.python_version()} | {name: version(name) for name in packages}
+    xla_seconds: list[float] = []  # of compiling, or of loading from the cache
+
+    def listen(event: str, seconds: float, **_: Any) -> None:
+        if event.endswith("/backend_compile_duration"):
+            xla_seconds.append(seconds)
+
+    if jax := sys.modules.get("jax"):
+        jax.monitoring.register_event_duration_secs_listener(listen)
+        setup["device"] = jax.devices()[0].device_kind  # which starts JAX before any clock does
+    measurement = task(**ORDER["arguments"])._asdict()
+    on_device = (jax and jax.devices()[0].memory_stats()) or {}
+    on_host = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak = on_device.get("peak_bytes_in_use", on_host)
+    extras = {"xla_seconds": sum(xla_seconds), "peak_bytes": peak, "setup": setup}
+    print(json.dumps(measurement | extras))

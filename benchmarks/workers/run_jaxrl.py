@@ -1,39 +1,97 @@
-"""Our side: plain calls of `jaxrl.train`, timed by its own summary, and of `jaxrl.solve`."""
+"""Our side: the `jaxrl` command, and plain calls of `jaxrl.train` and `jaxrl.solve`."""
 
+import functools
+import json
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-from protocol import Measurement, serve, timed
+from protocol import SEED, Measurement, serve, since_start, timed
 
 import jaxrl
+from jaxrl import agents, envs
+from jaxrl.cli.commands import app
 
 
-def step_cartpole(num_envs: int, steps_of_instance: int) -> Measurement:
-    env, agent = jaxrl.envs.CartPole(), jaxrl.agents.Random()
-    run = jaxrl.train(env, agent, steps=num_envs * steps_of_instance, num_envs=num_envs, seeds=1)
-    return _measured(run, episode_length=np.nanmean(run.curves[0]["episode_length"]))
+def multiply() -> Measurement:
+    """The fastest product of square matrices, of any size that takes less than a second."""
+
+    def product(a: jax.Array, b: jax.Array) -> jax.Array:
+        return (a @ b).block_until_ready()
+
+    best = Measurement(0, 1.0, 0.0, {})
+    for size in (256, 512, 1024, 2048, 4096, 8192):
+        matrix = jax.random.normal(jax.random.key(SEED), (size, size))
+        call = functools.partial(product, matrix, matrix)
+        seconds = min(timed(call)[1] for _ in range(9))
+        if 2 * size**3 / seconds > best.steps / best.seconds:
+            best = Measurement(2 * size**3, seconds, 0.0, {"size": size})
+        if 8 * seconds > 1:
+            break
+    return best
+
+
+def step(name: str, num_envs: int, steps: int) -> Measurement:
+    env = {
+        "cartpole": envs.CartPole(),
+        "four-rooms": envs.FourRooms(time_limit=500),
+        "bandit": envs.BernoulliBandit(means=(0.1, 0.9)),
+    }[name]
+    run = _train(env, agents.Random(), steps=steps, num_envs=num_envs, seeds=1)
+    curve = "reward" if name == "bandit" else "episode_length"
+    return _measured(run, **{curve: np.nanmean(run.curves[0][curve])})
+
+
+def train_bandit(steps: int, seeds: int) -> Measurement:
+    run = _train(envs.Bandit(), agents.BanditLearner(), steps=steps, seeds=seeds)
+    return _measured(run, reward=np.mean(run.curves[0]["reward"]))
+
+
+def train_q_learning(steps: int, seeds: int, every: int = 0, **fields: Any) -> Measurement:
+    run = _train(envs.FrozenLake(), agents.QLearning(**fields), every, steps=steps, seeds=seeds)
+    return _measured(run, reward=np.mean(run.curves[0]["reward"]))
 
 
 def train_dqn(steps: int, num_envs: int, seeds: int, **fields: Any) -> Measurement:
-    agent = jaxrl.agents.DQN(n_step=1, double=True, hidden_sizes=(64, 64), updates=1, **fields)
-    run = jaxrl.train(jaxrl.envs.CartPole(), agent, steps=steps, num_envs=num_envs, seeds=seeds)
-    return _measured(run, parameters=sum(x.size for x in jax.tree.leaves(run.policy().params)))
+    agent = agents.DQN(n_step=1, double=True, hidden_sizes=(64, 64), updates=1, **fields)
+    return _train_network(agent, steps=steps, num_envs=num_envs, seeds=seeds)
 
 
-def train_q_learning(learners: int, steps: int, **fields: Any) -> Measurement:
-    agent = jaxrl.agents.QLearning(**fields)
-    run = jaxrl.train(jaxrl.envs.FrozenLake(), agent, steps=steps, seeds=learners)
-    return _measured(run, reward=np.mean(run.curves[0]["reward"]))
+def train_pqn(steps: int, num_envs: int, seeds: int, **fields: Any) -> Measurement:
+    agent = agents.PQN(hidden_sizes=(64, 64), layer_norm=True, **fields)
+    return _train_network(agent, steps=steps, num_envs=num_envs, seeds=seeds)
 
 
 def solve_grid(side: int, slip: float, **settings: Any) -> Measurement:
     rows = ["S" + "." * (side - 1), *["." * side] * (side - 2), "." * (side - 1) + "G"]
-    model = jaxrl.model_of(jaxrl.envs.GridWorld(map=rows, slip=slip, step_reward=-1, goal_reward=0))
+    model = jaxrl.model_of(envs.GridWorld(map=rows, slip=slip, step_reward=-1, goal_reward=0))
     _, compiling = timed(lambda: jaxrl.solve(model, max_iterations=2, **settings))
     solution, seconds = timed(lambda: jaxrl.solve(model, **settings))
-    check = {"mean_value": solution.value.mean(), "iterations": solution.iterations}
-    return Measurement(side**2, seconds, compiling, check)
+    check = {"mean_value": solution.value.mean(), "sweeps": solution.iterations}
+    return Measurement(side**2 * solution.iterations, seconds, compiling, check)
+
+
+def learn_task(name: str, steps: int | None) -> Measurement:
+    """The DQN preset as a user runs it. The time includes grading and saving."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["train", f"{name}-dqn", "--set", f"seed={SEED}", "--out", folder]
+        app(command + ["--set", f"steps={steps}"] * bool(steps), standalone_mode=False)
+        summary = json.loads(Path(folder, "summary.json").read_text())
+    (point,), compiling = summary["points"], summary["seconds"]["compile"]
+    return Measurement(point["steps"], since_start(), compiling, {"returns": point["scores"]})
+
+
+def _train(env: Any, agent: Any, every: int = 0, **settings: Any) -> jaxrl.Run:
+    """The rate leaves out grading, so by default that is one episode, or one solve, at the end."""
+    grading = {"baseline": False, "episodes": 1, "every": every}
+    return jaxrl.train(env, agent, seed=SEED, evaluation=grading, **settings)
+
+
+def _train_network(agent: Any, **settings: Any) -> Measurement:
+    run = _train(envs.CartPole(), agent, **settings)
+    return _measured(run, parameters=sum(x.size for x in jax.tree.leaves(run.policy().params)))
 
 
 def _measured(run: jaxrl.Run, **check: Any) -> Measurement:
@@ -45,7 +103,5 @@ def _measured(run: jaxrl.Run, **check: Any) -> Measurement:
 
 if __name__ == "__main__":
     jaxrl.use_all_cores()
-    jax.devices()  # as the peers have by the time that their clocks start
-    serve(
-        [step_cartpole, train_dqn, train_q_learning, solve_grid], ["jaxrl", "jax", "flax", "optax"]
-    )
+    learners = [train_bandit, train_q_learning, train_dqn, train_pqn, learn_task]
+    serve([multiply, step, solve_grid, *learners], ["jaxrl", "jax", "flax", "optax"])

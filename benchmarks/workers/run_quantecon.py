@@ -22,8 +22,8 @@ def solve_grid(side: int, slip: float, gamma: float, tolerance: float) -> Measur
 
     _, compiling = timed(lambda: problem.value_iteration(epsilon=tolerance, max_iter=2))
     result, seconds = timed(lambda: problem.value_iteration(epsilon=tolerance, max_iter=10**5))
-    check = {"mean_value": result.v.mean(), "iterations": result.num_iter}
-    return Measurement(states, seconds, compiling, check)
+    check = {"mean_value": result.v.mean(), "sweeps": result.num_iter}
+    return Measurement(states * result.num_iter, seconds, compiling, check)
 
 
 if __name__ == "__main__":

@@ -15,4 +15,4 @@ def row(array: ArrayLike, index: ArrayLike) -> Array:
 
 def with_row(array: Array, index: ArrayLike, values: ArrayLike) -> Array:
     """`array.at[index].set(values)`."""
-    return array.at[index].set(values, mode="promise_in_bounds", wrap_negative_indices=False)
+    return array.at[index].set(once(values), mode="promise_in_bounds", wrap_negative_indices=False)

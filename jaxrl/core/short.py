@@ -19,3 +19,10 @@ def largest(vector: Array) -> Array:
 def total(vector: Array) -> Array:
     vector = jnp.int32(vector) if vector.dtype == bool else vector
     return jnp.sum(vector) if len(vector) > LONGEST else functools.reduce(jnp.add, vector)
+
+
+def count(vector: Array, value: Array) -> Array:
+    """How many elements equal `value`, as a float."""
+    if len(vector) > LONGEST:
+        return jnp.sum(vector == value, dtype=jnp.float32)
+    return functools.reduce(jnp.add, (jnp.float32(x == value) for x in vector))

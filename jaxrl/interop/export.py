@@ -1,5 +1,7 @@
 """A policy as a `jax.export` artifact, which runs without jaxrl."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -39,8 +41,20 @@ def export_policy(env: Env, policy: Policy, keys: bool = False) -> jax.export.Ex
     (batch,) = jax.export.symbolic_shape("batch")
     likes = jax.tree.leaves((step.observation, step.mask, key if keyed else None))
     batches = (jax.ShapeDtypeStruct((batch, *x.shape), x.dtype) for x in likes)
-    with jax.default_matmul_precision("float32"):  # on any platform, as in grading
+    with _without_locations(), jax.default_matmul_precision("float32"):
         return jax.export.export(jax.jit(jax.vmap(actions)), platforms=PLATFORMS)(*batches)
+
+
+@contextlib.contextmanager
+def _without_locations() -> Iterator[None]:
+    """Or the file would name the folders of the machine that wrote it."""
+    option = "jax_traceback_in_locations_limit"
+    before = jax.config.values[option]
+    jax.config.update(option, 0)
+    try:
+        yield
+    finally:
+        jax.config.update(option, before)
 
 
 def _uses_key(act: Any, step: Transition) -> bool:

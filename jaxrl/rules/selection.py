@@ -29,7 +29,8 @@ def uniform(actions: int, mask: Array | None) -> Array:
 
 def greedy(q: Array, mask: Array | None) -> Array:
     """An equal chance for each legal action of the highest value."""
-    return uniform(len(q), legal_values(q, mask) == best_value(q, mask))
+    values, best = legal_values(q, mask), best_value(q, mask)
+    return jnp.float32(values == best) / short.count(values, best)
 
 
 def epsilon_greedy(q: Array, mask: Array | None, epsilon: ArrayLike) -> Array:

@@ -42,6 +42,7 @@ def test_the_same_actions_without_jaxrl(env, agent, tmp_path):
     )
     data = jaxrl.collect(env, steps=200)
     (tmp_path / "policy.jax").write_bytes(jaxrl.export_policy(env, policy).serialize())
+    assert b".py" not in (tmp_path / "policy.jax").read_bytes()  # nor any folder of the writer's
     np.savez(tmp_path / "arguments.npz", *(data[x] for x in ("observation", "mask") if x in data))
     subprocess.run([sys.executable, "-c", WITHOUT_JAXRL], cwd=tmp_path, check=True)
     expected = jax.jit(jax.vmap(policy, (0, 0, None)))(data["observation"], data.get("mask"), KEY)

@@ -1,0 +1,148 @@
+"""The results of a run as Markdown tables. Each figure is the median of a side's runs."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from statistics import fmean, median
+from typing import Any
+
+from benchmarks.pages import markdown
+from jaxrl.report import numbers
+
+Row = tuple[str, ...]
+SOLVED = {"cartpole": 475, "mountain-car": -110, "acrobot": -100}  # Gymnasium's thresholds
+
+
+def parts(results: dict[str, Any]) -> dict[str, str]:
+    """The tables for which the run has a case."""
+    tables = {
+        "learning": _learning(results),
+        "stepping": _sizes(section(results, "stepping"), "instances", "steps"),
+        "members": _sizes(section(results, "members"), "members", "steps"),
+        "planning": _sizes(section(results, "planning"), "states", "backups"),
+        "growth": _growth(results),
+        "compiling": _compiling(results),
+        "whole": _whole(section(results, "whole")),
+    }
+    listed = {name: list(rows) for name, rows in tables.items()}
+    return {"machine": _machine(results)} | {x: markdown(y) for x, y in listed.items() if y[1:]}
+
+
+def section(results: dict[str, Any], name: str) -> list[dict[str, Any]]:
+    return [case for case in results["cases"] if case["section"] == name]
+
+
+def rates(side: dict[str, Any]) -> list[float]:
+    return [steps / seconds for steps, seconds in zip(side["steps"], side["seconds"], strict=True)]
+
+
+def _machine(results: dict[str, Any]) -> str:
+    machine, ours = results["hardware"], results["cases"][0]["sides"]["jaxrl"]["setup"]
+    processor = machine["processor"] + " with AVX-512" * machine["avx512"]
+    device = "" if ours["device"] == "cpu" else f"{ours['device']}, on a host with "
+    text = f"{device}{machine['cores']} cores of an {processor}, on {results['date']}. "
+    text += f"Python {ours['python']} and JAX {ours['jax']}."
+    if peak := _peak(results):
+        text += f"\nThe measured peak of float32 matrix products is {peak / 1e9:,.0f} GFLOP/s."
+    return text
+
+
+def _peak(results: dict[str, Any]) -> float | None:
+    return max((max(rates(x["sides"]["jaxrl"])) for x in section(results, "peak")), default=None)
+
+
+def _learning(results: dict[str, Any]) -> Iterator[Row]:
+    yield "case", "side", "speed", "range", "jaxrl's lead", "of the peak", "compile", "memory"
+    peak = _peak(results)
+    for case in section(results, "learning"):
+        ours = median(rates(case["sides"]["jaxrl"]))
+        for name, side in case["sides"].items():
+            if name.endswith("again"):
+                continue
+            rate, cores = median(rates(side)), name.endswith("cores")
+            lead = f"({rate / ours:.2f} x one core)" if cores else _times(ours / rate)
+            share = peak and case["flops"] and rate * case["flops"] / peak
+            yield (
+                case["name"] * (name == "jaxrl"),
+                name,
+                numbers.rate(rate, "steps"),
+                _range(rates(side)),
+                lead * (name != "jaxrl"),
+                f"{share:.0%}" if share and not cores else "",
+                _seconds(side["compile_seconds"]),
+                _memory(side),
+            )
+
+
+def _sizes(cases: list[dict[str, Any]], size: str, unit: str) -> Iterator[Row]:
+    peers = list(dict.fromkeys(x for case in cases for x in case["sides"] if x != "jaxrl"))
+    yield "case", size, "jaxrl", "range", "memory", *(y for x in peers for y in (x, "jaxrl's lead"))
+    for case in cases:
+        ours = case["sides"]["jaxrl"]
+        rate = median(rates(ours))
+        row = [case["series"], f"{case['size']:,}", numbers.rate(rate, unit)]
+        row += _range(rates(ours)), _memory(ours)
+        for peer in peers:
+            theirs = peer in case["sides"] and median(rates(case["sides"][peer]))
+            row += (numbers.rate(theirs, unit), _times(rate / theirs)) if theirs else ("", "")
+        yield tuple(row)
+
+
+def _growth(results: dict[str, Any]) -> Iterator[Row]:
+    yield "ten times", "from", "to", "time", "memory before", "after"
+    labels = {"members": "{}'s members", "growth": "{}", "planning": "states, for a sweep"}
+    for name, label in labels.items():
+        for small, large in itertools.combinations(section(results, name), 2):
+            tenfold = math.isclose(large["size"], 10 * small["size"], rel_tol=0.03)
+            if tenfold and small["series"] == large["series"]:
+                sides = small["sides"]["jaxrl"], large["sides"]["jaxrl"]
+                times = [median(x["seconds"]) / x["check"][0].get("sweeps", 1) for x in sides]
+                row = label.format(small["series"]), f"{small['size']:,}", f"{large['size']:,}"
+                yield *row, _times(times[1] / times[0]), *map(_memory, sides)
+
+
+def _compiling(results: dict[str, Any]) -> Iterator[Row]:
+    yield "case", "first run", "second run", "share", "XLA's part, first", "second", "share"
+    for case in section(results, "learning"):
+        if again := case["sides"].get("jaxrl, again"):
+            row = [case["name"]]
+            for key in ("compile_seconds", "xla_seconds"):
+                first, second = case["sides"]["jaxrl"][key], again[key]
+                row += _seconds(first), _seconds(second), f"{median(second) / median(first):.0%}"
+            yield tuple(row)
+
+
+def _whole(cases: list[dict[str, Any]]) -> Iterator[Row]:
+    yield "task", "side", "agents", "time", "range", "compile", "solved", "mean return", "memory"
+    for case in cases:
+        for name, side in case["sides"].items():
+            returns = [x for check in side["check"] for x in check["returns"]]
+            yield (
+                case["name"] * (name == "jaxrl"),
+                name,
+                str(len(side["check"][0]["returns"])),
+                _seconds(side["seconds"]),
+                _range(side["seconds"]),
+                _seconds(side["compile_seconds"]),
+                f"{sum(x >= SOLVED[case['name']] for x in returns)} of {len(returns)}",
+                numbers.score(fmean(returns)),
+                _memory(side),
+            )
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:,.0f} x" if ratio >= 100 else f"{ratio:#.3g} x"
+
+
+def _range(samples: list[float]) -> str:
+    low, high = (pick(samples) / median(samples) - 1 for pick in (min, max))
+    return f"{low:+z.0%} to {high:+z.0%}"
+
+
+def _seconds(samples: list[float]) -> str:
+    seconds = median(samples)
+    return f"{seconds:.{2 if seconds < 10 else 1}f} s" if seconds else ""
+
+
+def _memory(side: dict[str, Any]) -> str:
+    return f"{median(side['peak_bytes']) / 1e9:.2f} GB"
