@@ -1,6 +1,7 @@
 """Measures jaxrl beside its peers, prints tables and writes JSON. Needs Linux."""
 
 import argparse
+import dataclasses
 import datetime
 import json
 import os
@@ -19,18 +20,17 @@ def main() -> None:
     parser.add_argument(
         "--only", default="", metavar="TEXT", help="cases with this in their section or name"
     )
-    parser.add_argument("--repeats", type=int, metavar="N", help="runs of each side; by default 3")
+    parser.add_argument("--repeats", type=int, metavar="N", help="runs of each side; usually 3")
     parser.add_argument("--backend", choices=("cpu", "cuda", "tpu"), default="cpu")
     parser.add_argument("--quick", action="store_true", help="tiny runs, to see that it works")
     parser.add_argument("--out", type=Path, default=Path(__file__).parent / "latest.json")
     options = parser.parse_args()
     known = quick_cases() if options.quick else cases()
     chosen = [case for case in known if options.only in f"{case.section}: {case.name}"]
-    repeats = (1 if options.quick else 3) if options.repeats is None else options.repeats
     if not chosen:
         names = dict.fromkeys(f"{case.section}: {case.series}" for case in known)
         parser.error(f"--only matches none of {'; '.join(names)}")
-    if repeats < 1:
+    if options.repeats is not None and options.repeats < 1:
         parser.error("--repeats must be 1 or more")
     if not options.out.parent.is_dir() or options.out.is_dir():
         parser.error(f"--out must name a file in a folder that exists, not {options.out}")
@@ -39,7 +39,8 @@ def main() -> None:
 
     results = {"date": datetime.date.today().isoformat(), "hardware": hardware(), "cases": []}
     for case in chosen:
-        results["cases"].append(measure(case, repeats, options.backend))
+        repeated = dataclasses.replace(case, repeats=options.repeats or case.repeats)
+        results["cases"].append(measure(repeated, options.backend))
         _write(results, options.out)  # each time, so that a failure loses no earlier case
     for name, table in tables.parts(results).items():
         print(f"{name}\n\n{table}\n")

@@ -28,6 +28,7 @@ class Case:
     arguments: dict[str, Any]
     sides: tuple[Side, ...]
     flops: float | None = None  # in the matrix products of one step
+    repeats: int = 3
 
     @property
     def name(self) -> str:
@@ -75,7 +76,9 @@ def quick_cases() -> list[Case]:
         first.setdefault(case.task, case)
     short = {"steps": QUICK_STEPS, "seeds": 2, "side": 32}
     return [
-        dataclasses.replace(case, arguments={x: short.get(x, y) for x, y in case.arguments.items()})
+        dataclasses.replace(
+            case, arguments={x: short.get(x, y) for x, y in case.arguments.items()}, repeats=1
+        )
         for case in first.values()
     ]
 
@@ -148,12 +151,14 @@ def _growth() -> list[Case]:
 
 def _whole() -> list[Case]:
     peers = REJAX, Side("stable-baselines3")
-    sides = {"cartpole": (OURS, AGAIN, *peers), "mountain-car": (OURS, *peers)}
-    sides["acrobot"] = sides["mountain-car"]
-    return [
-        Case("whole", env, None, "learn_task", {"name": env, "steps": None}, sides[env])
-        for env in sides
-    ]
+
+    def case(env: str, sides: tuple[Side, ...], repeats: int) -> Case:
+        arguments = {"name": env, "steps": None}  # each side's own
+        return Case("whole", env, None, "learn_task", arguments, sides, repeats=repeats)
+
+    # A peer takes several minutes for one agent of the last two.
+    slow = [case(env, (OURS, *peers), 2) for env in ("mountain-car", "acrobot")]
+    return [case("cartpole", (OURS, AGAIN, *peers), 3), *slow]
 
 
 def _dqn(

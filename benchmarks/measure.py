@@ -21,15 +21,15 @@ TIMEOUT_SECONDS = 1800
 FIRST_SEED = 2027  # no preset was tuned on it, or on those after it
 
 
-def measure(case: Case, repeats: int, backend: str) -> dict[str, Any]:
+def measure(case: Case, backend: str) -> dict[str, Any]:
     """The case, with the runs of each side that this machine has the cores for."""
     most_cores = len(os.sched_getaffinity(0)) if backend == "cpu" else 1
     runs: dict[Side, list[Any]] = {side: [] for side in case.sides if side.cores <= most_cores}
     with tempfile.TemporaryDirectory() as folder:
         cache = Path(folder, "cache")
-        for repeat in range(repeats):
+        for repeat in range(case.repeats):
             for side in runs:  # alternating, so that a slow spell of the machine hits every side
-                print(f"{case.name}: {side.name} ({repeat + 1}/{repeats})", file=sys.stderr)
+                print(f"{case.name}: {side.name} ({repeat + 1}/{case.repeats})", file=sys.stderr)
                 if not side.cached:
                     shutil.rmtree(cache, ignore_errors=True)
                 runs[side].append(_run(case, side, FIRST_SEED + repeat, backend, cache))

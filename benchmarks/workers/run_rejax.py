@@ -31,6 +31,7 @@ COMMON = {
     "eps_end": 0.05,
     "exploration_fraction": 0.5,
     "gamma": 0.99,
+    "polyak": 0.0,  # a hard copy, as they meant; by default it would move 1% every 200 steps
 }
 TASKS = {
     "cartpole": {"buffer_size": 50_000, "fill_buffer": 5000, "polyak": 0.98},

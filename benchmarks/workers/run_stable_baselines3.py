@@ -24,8 +24,8 @@ ZOO = {
 def learn_task(name: str, steps: int | None) -> Measurement:
     """One agent. The time leaves out grading."""
     settings = {key: values[TASKS.index(name)] for key, values in ZOO.items()}
-    own_steps, network = settings.pop("steps"), {"net_arch": [256, 256]}
-    model = DQN("MlpPolicy", GYMNASIUM_IDS[name], policy_kwargs=network, seed=SEED, **settings)
+    own_steps, common = settings.pop("steps"), {"policy_kwargs": {"net_arch": [256, 256]}}
+    model = DQN("MlpPolicy", GYMNASIUM_IDS[name], seed=SEED, device="cpu", **common, **settings)
     model.learn(steps or own_steps)
     seconds = since_start()
     mean, _ = evaluate_policy(model, make_vec_env(GYMNASIUM_IDS[name], EPISODES, SEED), EPISODES)

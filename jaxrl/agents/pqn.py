@@ -73,6 +73,7 @@ def shuffles(bits: Array) -> Array:
     """A random order of 0 to n - 1 for each row of n words.
 
     Each index rides in the low bits of its word, since one array sorts much faster than a pair.
+    That leaves about 2**32 / n random ranks, which is plenty to deal samples into minibatches.
     """
     count = bits.shape[-1]
     low = jnp.uint32((1 << (count - 1).bit_length()) - 1)

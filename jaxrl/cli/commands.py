@@ -6,6 +6,7 @@ import io
 import json
 import os
 import sys
+from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -286,8 +287,9 @@ def list_names(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # for arrows and users' names, also in a pipe
-    # With AVX-512, JAX 0.10 logs a false alarm for each cached program. Failures still raise.
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if metadata.version("jaxlib").startswith("0.10."):
+        # With AVX-512 it logs a false alarm for each cached program. Failures still raise.
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     app(prog_name="jaxrl")
 
 

@@ -42,8 +42,8 @@ class Cohort:
         count: int,
         meter: Meter,
     ) -> None:
-        self._programs, self._layout, self._plan, self._data = compiled, layout, plan, data
-        self._points = jax.device_put(points, layout.sharding)
+        self._programs, self._layout, self._plan = compiled, layout, plan
+        self._points, self._data = jax.device_put(points, layout.sharding), layout.share(data)
         self._count, self._meter = count, meter
         names = compiled.advance.out_info[1].names
         self._tally = Tally(np.zeros((count, plan.curve_points, len(names))), names)

@@ -21,7 +21,7 @@ CPU_CACHE_BYTES = 2**20
 CPU_LARGE_MEMBER_BYTES = 2**15
 # On an accelerator a cohort may take this share of memory. The rest is for fragmentation.
 ACCELERATOR_SHARE = 0.5
-HOST_SHARE = 0.25  # a checkpoint copies a cohort there
+HOST_SHARE = 0.25  # a checkpoint copies a cohort's state there
 
 _MEMBERS = PartitionSpec("members")
 
@@ -49,22 +49,23 @@ class Layout:
     width: int
 
     @classmethod
-    def choose(cls, members: int, member_bytes: int, devices: int | None = None) -> "Layout":
-        """The layout that is fastest for this many members that each need this much."""
+    def choose(
+        cls, members: int, state_bytes: int, working_bytes: int, devices: int | None = None
+    ) -> "Layout":
+        """The fastest layout for members with this much state, and this much in all at work."""
         usable = jax.local_devices()[:devices][:members]
         memory = device_memory(usable[0])
-        if member_bytes > memory:
+        if working_bytes > memory:
             raise InputError(
-                f"One member needs {member_bytes / 1e9:.1f} GB and the device has "
+                f"One member needs {working_bytes / 1e9:.1f} GB and the device has "
                 f"{memory / 1e9:.1f} GB. Lower num_envs, or the agent's buffer or network."
             )
         if on_cpu():
-            usable = usable[: max(1, memory // member_bytes // 3)]  # they share one memory
-            small = member_bytes < CPU_LARGE_MEMBER_BYTES
-            widest = CPU_CACHE_BYTES // member_bytes if small else 1
+            usable = usable[: max(1, memory // state_bytes // 3)]  # they share one memory
+            widest = CPU_CACHE_BYTES // state_bytes if state_bytes < CPU_LARGE_MEMBER_BYTES else 1
         else:
-            room = min(memory * ACCELERATOR_SHARE, host_memory() * HOST_SHARE / len(usable))
-            widest = max(1, int(room) // member_bytes)
+            on_host = host_memory() * HOST_SHARE / (len(usable) * state_bytes)
+            widest = max(1, int(min(memory * ACCELERATOR_SHARE / working_bytes, on_host)))
         cohorts = -(-members // (len(usable) * widest))
         return cls(tuple(usable), -(-members // (len(usable) * cohorts)))
 
@@ -80,6 +81,10 @@ class Layout:
     def sharding(self) -> NamedSharding:
         """Splits the leading axis of an array among the devices."""
         return NamedSharding(Mesh(np.array(self.devices), ("members",)), _MEMBERS)
+
+    def share(self, tree: Any) -> Any:
+        """Puts a copy on each of the devices."""
+        return jax.device_put(tree, NamedSharding(self.sharding.mesh, PartitionSpec()))
 
     def spread(
         self,

@@ -46,24 +46,28 @@ class Population:
         self.evaluation = evaluation
         check_shapes(points[0][0])
         self.size = len(points) * len(seeds)
-        self.member_bytes = programs.nbytes(programs.member_like(plan.budget, points[0]))
+        self.state_bytes = programs.nbytes(programs.member_like(plan.budget, points[0]))
         self._pace = Pace()
         self._examiner: Examiner | None = None
 
     @functools.cached_property
     def layout(self) -> Layout:
-        return self.arrange(self.size)
+        return Layout.choose(self.size, self.state_bytes, self.working_bytes)
 
-    def arrange(self, members: int, devices: int | None = None) -> Layout:
-        """The layout for this many members like these. On an accelerator, this compiles.
+    @functools.cached_property
+    def working_bytes(self) -> int:
+        """What a member holds on its device while it runs. On an accelerator, this compiles.
 
-        There memory sets the width, and a member's activations may well outweigh its state.
+        There memory sets the width, and activations may well outweigh the state.
         """
-        layout = Layout.choose(members, self.member_bytes, devices)
         if on_cpu():
-            return layout
-        trial = Layout(layout.devices, min(layout.width, TRIAL_WIDTH))
-        return Layout.choose(members, self._compiled(trial).device_bytes // trial.width, devices)
+            return self.state_bytes
+        widest = Layout.choose(self.size, self.state_bytes, self.state_bytes)
+        trial = Layout(widest.devices, min(widest.width, TRIAL_WIDTH))
+        try:
+            return self._compiled(trial).device_bytes // trial.width
+        except jax.errors.JaxRuntimeError:  # a compiler may refuse what does not fit
+            return self._compiled(Layout(widest.devices, 1)).device_bytes
 
     def identify(self, members: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """Each member's position among the points, and its seed index."""

@@ -122,7 +122,8 @@ def _job(experiment: Experiment) -> Any:
 def _describe(job: Any, stage: Stage, point: int, members: int) -> tuple[str, int]:
     """The worker's device, and how many of these members it should train at once."""
     (batch,) = batches(*_replayed(job), stage, [point])
-    return jax.local_devices()[0].device_kind, batch.population.arrange(members, devices=1).size
+    needs = batch.population.state_bytes, batch.population.working_bytes
+    return jax.local_devices()[0].device_kind, engine.Layout.choose(members, *needs, devices=1).size
 
 
 def _train(job: Any, stage: Stage, points: list[int], first: int, count: int) -> Arrays:

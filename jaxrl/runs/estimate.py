@@ -1,4 +1,4 @@
-"""What a run will need, worked out from shapes alone."""
+"""What a run will need, worked out before any member exists."""
 
 import dataclasses
 import shutil
@@ -41,16 +41,15 @@ class Estimate:
         ]
         members, fresh = len(steps) * outline.seeds, len(leaders) * outline.confirm_seeds
         kept = rows = 0.0
-        for population in (batch.population for batch in batches):
+        populations = [batch.population for batch in batches]
+        for population in populations:
             count, points = population.size * (1 + fresh / members), population.plan.curve_points
             policy = engine.nbytes(engine.policy_like(population.plan.budget, population.points[0]))
             kept, rows = kept + count * (policy + 4 * CURVES * points), rows + count * points
-        layouts = [
-            (x.population.layout, x.population.member_bytes, x.population.plan) for x in batches
-        ]
         # Twice the state for intermediates, or for a checkpoint's copy; and the curves' sums.
         cohort = max(
-            x.size * (2 * state + 24 * CURVES * plan.curve_points) for x, state, plan in layouts
+            x.layout.size * (2 * x.state_bytes + 24 * CURVES * x.plan.curve_points)
+            for x in populations
         )
         summary = SUMMARY_BYTES[0] * members + SUMMARY_BYTES[1] * len(steps)
         return cls(
@@ -61,10 +60,10 @@ class Estimate:
             steps=sum(steps) * outline.seeds,
             confirm_members=fresh,
             confirm_steps=sum(leaders) * outline.confirm_seeds,
-            devices=max(len(layout.devices) for layout, _, _ in layouts),
-            cohort=max(layout.size for layout, _, _ in layouts),
+            devices=max(len(x.layout.devices) for x in populations),
+            cohort=max(x.layout.size for x in populations),
             memory=int(PROCESS_BYTES + cohort + 2 * kept + summary),
-            device_memory=max(2 * layout.width * state for layout, state, _ in layouts),
+            device_memory=max(x.layout.width * x.working_bytes for x in populations),
             disk=int(2 * kept + rows * CSV_BYTES + (checkpoints.KEPT + 1) * cohort // 2),
         )
 

@@ -34,7 +34,7 @@ def networks():
     run = jaxrl.train(*point, steps=2048, num_envs=64, seeds=203, evaluation={"episodes": 2})
     return {
         "width": layout.width,
-        "width_by_state": devices.Layout.choose(203, population.member_bytes).width,
+        "width_by_state": devices.Layout.choose(203, *[population.state_bytes] * 2).width,
         "bytes": programs.compiled(layout, plan.budget, 2, point, None).device_bytes,
         "loss": run.curves[0]["loss"][:, 0].tolist(),
     }

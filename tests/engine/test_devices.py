@@ -12,13 +12,13 @@ from tests.probes import Recorder
 
 @given(st.integers(1, 10**6), st.integers(100, 10**7))
 def test_cohorts_cover_the_members_with_little_padding(members, member_bytes):
-    layout = Layout.choose(members, member_bytes)
+    layout = Layout.choose(members, member_bytes, member_bytes)
     cohorts = -(-members // layout.size)
     assert len(layout.devices) == min(members, 3)
     assert cohorts * layout.size - members < cohorts * len(layout.devices)
 
 
-@pytest.mark.parametrize(("host", "widths"), [(10**9, [4, 100, 51]), (2000, [4, 25, 21])])
+@pytest.mark.parametrize(("host", "widths"), [(10**9, [4, 100, 51]), (1000, [4, 25, 21])])
 def test_accelerators_take_as_many_members_as_their_memory_and_the_hosts_allow(
     monkeypatch, host, widths
 ):
@@ -26,12 +26,12 @@ def test_accelerators_take_as_many_members_as_their_memory_and_the_hosts_allow(
     monkeypatch.setattr("jax.local_devices", lambda: [card] * 2)
     monkeypatch.setattr("jax.default_backend", lambda: "gpu")
     monkeypatch.setattr("jaxrl.engine.devices.host_memory", lambda: host)
-    assert [Layout.choose(members, 10).width for members in (7, 200, 201)] == widths
+    assert [Layout.choose(members, 5, 10).width for members in (7, 200, 201)] == widths
 
 
 def test_a_member_that_cannot_fit_is_refused():
     with pytest.raises(InputError, match="Lower num_envs"):
-        Layout.choose(1, 10**15)
+        Layout.choose(1, 10**15, 10**15)
 
 
 @given(st.integers(1, 10**8), st.integers(1, 5000), st.integers(1, 64), st.integers(1, 100))
