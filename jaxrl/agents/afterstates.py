@@ -102,7 +102,7 @@ class AfterstateLearner(Stepwise, Estimator):
             value = rules.pick(next_q, next_action)
             greedy = step.terminated | (value == rules.best_value(next_q, step.next_mask))
             target = rules.td_target(step.reward - after.reward, self.gamma * step.discount, value)
-            return jnp.where(greedy & ~after.terminated, after.observation, spare), target
+            return jnp.where(greedy & ~jnp.bool(after.terminated), after.observation, spare), target
 
         step, spare = only_step(transitions), len(state.table.values) - 1
         memory = self.look_ahead(state, memory, step, noise)
