@@ -7,10 +7,10 @@ from statistics import fmean, median
 from typing import Any
 
 from benchmarks.pages import markdown
+from jaxrl import envs
 from jaxrl.report import numbers
 
 Row = tuple[str, ...]
-SOLVED = {"cartpole": 475, "mountain-car": -110, "acrobot": -100}  # Gymnasium's thresholds
 
 
 def parts(results: dict[str, Any]) -> dict[str, str]:
@@ -115,6 +115,7 @@ def _compiling(results: dict[str, Any]) -> Iterator[Row]:
 def _whole(cases: list[dict[str, Any]]) -> Iterator[Row]:
     yield "task", "side", "agents", "time", "range", "compile", "solved", "mean return", "memory"
     for case in cases:
+        threshold = envs.REGISTRY[case["name"]]().solved_at
         for name, side in case["sides"].items():
             returns = [x for check in side["check"] for x in check["returns"]]
             yield (
@@ -124,7 +125,7 @@ def _whole(cases: list[dict[str, Any]]) -> Iterator[Row]:
                 _seconds(side["seconds"]),
                 _range(side["seconds"]),
                 _seconds(side["compile_seconds"]),
-                f"{sum(x >= SOLVED[case['name']] for x in returns)} of {len(returns)}",
+                f"{sum(x >= threshold for x in returns)} of {len(returns)}",
                 numbers.score(fmean(returns)),
                 _memory(side),
             )

@@ -84,10 +84,10 @@ class GridWorld(FiniteEnv):
         direction, column = direction & 3, jax.lax.rem(state, jnp.int32(width))
         offset = jax.lax.select_n(
             direction,
-            jnp.where(column > 0, -1, 0),
-            jnp.where(state < states - width, width, 0),
-            jnp.where(column < width - 1, 1, 0),
-            jnp.where(state >= width, -width, 0),
+            jnp.where(column > 0, -1, 0),  # left
+            jnp.where(state < states - width, width, 0),  # down
+            jnp.where(column < width - 1, 1, 0),  # right
+            jnp.where(state >= width, -width, 0),  # up
         )
         cell = self._cell(state + offset)
         bonus = jnp.where(
