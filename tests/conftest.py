@@ -1,9 +1,12 @@
 import importlib.util
+import os
 
 import hypothesis
 import jax
 import pytest
 
+# The processes of the tests share a GPU, if there is one.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 # Three devices, so that few members already fail to divide evenly among them.
 jax.config.update("jax_num_cpu_devices", 3)
 jax.config.update("jax_numpy_rank_promotion", "raise")

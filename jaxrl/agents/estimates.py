@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 from jaxrl.agents.policies import count_actions
 from jaxrl.core import Agent, Discrete, Env, InputError, Metrics, field
 from jaxrl.core.backend import once
-from jaxrl.core.indexing import row, with_row
+from jaxrl.core.indexing import Index, entries, with_entries
 
 MAX_ENTRIES = 2**30
 COMPARED_INSTANCES = 64  # up to here, comparing all pairs is cheaper than a pass over the table
@@ -63,23 +63,21 @@ class Estimator(Agent):
         return rate * jnp.exp(self._exponent * jnp.log(share))  # a power would not be vectorised
 
     def move(
-        self, table: Estimates, index: tuple[Array, ...], targets: Array, ready: ArrayLike = True
+        self, table: Estimates, index: Index, targets: Array, ready: ArrayLike = True
     ) -> tuple[Estimates, Metrics]:
         """Moves the entry of each instance towards its target, if `ready`.
 
         Instances that share an entry move it once, towards their mean target. They all write the
         same numbers, so the order of the writes does not matter.
         """
-        entries = jnp.ravel_multi_index(index, table.values.shape, mode="clip")
-        arrivals, targets = pool(entries, table.values.size, targets)
-        old = jax.tree.map(lambda x: row(x.ravel(), entries), table)
+        flat = jnp.ravel_multi_index(index, table.values.shape, mode="clip")
+        arrivals, targets = pool(flat, table.values.size, targets)
+        old = jax.tree.map(lambda x: entries(x, index), table)
         visits = visited(old.visits, jnp.where(ready, arrivals, 0))
         errors = once(targets - old.values)
         change = self.step_size(visits, arrivals) * errors
         new = shifted(old._replace(visits=visits), jnp.where(ready, change, 0.0))
-        table = jax.tree.map(
-            lambda x, y: with_row(x.ravel(), entries, y).reshape(x.shape), table, new
-        )
+        table = jax.tree.map(lambda x, y: with_entries(x, index, y), table, new)
         return table, {"td_error": jnp.where(ready, jnp.mean(jnp.abs(errors)), jnp.nan)}
 
     @property
@@ -97,16 +95,16 @@ def table_shape(env: Env) -> tuple[int, int]:
     return observations.n, count_actions(env)
 
 
-def pool(entries: Array, size: int, targets: Array) -> tuple[Array, Array]:
+def pool(places: Array, size: int, targets: Array) -> tuple[Array, Array]:
     """For each instance, how many share its entry, and their mean target."""
-    if len(entries) == 1:
+    if len(places) == 1:
         return jnp.ones(1, jnp.int32), targets
-    if len(entries) <= COMPARED_INSTANCES:
-        same = entries[:, None] == entries[None, :]
+    if len(places) <= COMPARED_INSTANCES:
+        same = places[:, None] == places[None, :]
         count, total = jnp.sum(same, axis=1), jnp.sum(jnp.where(same, targets[None], 0.0), axis=1)
     else:
-        count = jnp.bincount(entries, length=size)[entries]
-        total = jax.ops.segment_sum(targets, entries, size)[entries]
+        count = jnp.bincount(places, length=size)[places]
+        total = jax.ops.segment_sum(targets, places, size)[places]
     return count, jnp.float32(total / count)
 
 

@@ -13,7 +13,7 @@ import psutil
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxrl.core import InputError
-from jaxrl.core.backend import on_cpu
+from jaxrl.core.backend import compiler_options, on_cpu
 
 # On a CPU, members run side by side only while all of them stay in the cache. A large one, such as
 # any with a network, already fills the vector units and is fastest alone.
@@ -115,7 +115,7 @@ class Layout:
             lambda shared, *arguments: sharded(shared, arguments),
             donate_argnums=donate,
             out_shardings=self.sharding,
-            compiler_options=cpu_options if on_cpu() else None,
+            compiler_options=compiler_options(cpu_options),
         )
 
 

@@ -11,7 +11,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from jaxrl.core import indexing
-from jaxrl.core.backend import float64
+from jaxrl.core.backend import GPU_OPTIONS, float64
 from jaxrl.planning.process import EPSILON, Flags, Floats, Process
 
 # A model with many states and few outcomes is written out term by term.
@@ -88,7 +88,7 @@ def _backup(tables: _Tables, value: Array) -> tuple[Array, Array]:
     return functools.reduce(jnp.maximum, rows), jnp.stack(rows)
 
 
-@jax.jit
+@jax.jit(compiler_options=GPU_OPTIONS)
 def _iterate(tables: _Tables, value: Array, threshold: Array, most: Array) -> Any:
     def sweep(carry: Any) -> Any:
         old, done, _ = carry
@@ -100,7 +100,7 @@ def _iterate(tables: _Tables, value: Array, threshold: Array, most: Array) -> An
     return jax.lax.while_loop(lambda carry: carry[2] & (carry[1] < most), sweep, (value, 0, True))
 
 
-@jax.jit(static_argnums=1)
+@jax.jit(static_argnums=1, compiler_options=GPU_OPTIONS)
 def _induct(tables: _Tables, steps: int) -> Any:
     def earlier(value: Array, _: None) -> tuple[Array, Array]:
         value, q = _backup(tables, value)
