@@ -27,6 +27,8 @@ def baseline_only_on_request(request, monkeypatch):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gymnax") and not importlib.util.find_spec("gymnax"):
         pytest.skip("needs gymnax; run `make test-gymnax`")
+    if item.get_closest_marker("cpu") and jax.default_backend() != "cpu":
+        pytest.skip("counts on the CPU's devices")
 
 
 def pytest_configure(config):

@@ -13,6 +13,7 @@ from jaxrl import rules
 from jaxrl.agents.n_step import Experience
 from jaxrl.agents.off_policy import OffPolicy, OffPolicyState
 from jaxrl.core import Box, Env, InputError, Policy, field
+from jaxrl.core.backend import multiplying_in
 from jaxrl.core.noise import Normal, Uniform
 
 PULL = 0.05  # on an aim beyond the bounds; from 0.01 to 1 all work on the pendulum
@@ -61,12 +62,15 @@ class ContinuousPolicy(Policy):
     params: Any
     reward_scale: Array
 
+    @multiplying_in()
     def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
         return self.network.from_unit(self.network.bind(self.params).best(observation))
 
+    @multiplying_in()
     def state_values(self, observation: Array) -> Array:
         return self.network.bind(self.params)(observation) / self.reward_scale
 
+    @multiplying_in()
     def q_value(self, observation: Array, action: Array) -> Array:
         unit = self.network.to_unit(jnp.asarray(action))
         return self.network.bind(self.params).q_value(observation, unit) / self.reward_scale

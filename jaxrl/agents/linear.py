@@ -25,6 +25,7 @@ from jaxrl.core import (
     field,
     schedules,
 )
+from jaxrl.core.backend import multiplying_in
 from jaxrl.core.errors import suggest
 from jaxrl.core.mistakes import MistakeError, calling
 from jaxrl.core.recipe import Recipe
@@ -37,6 +38,7 @@ class LinearPolicy(GreedyPolicy):
     features: Features = struct.field(pytree_node=False)
     weights: Array  # [actions, features], or [features] if each action has features of its own
 
+    @multiplying_in()
     def q_values(self, observation: Array) -> Array:
         features = self.features(observation)
         return self.weights @ features if features.ndim == 1 else features @ self.weights

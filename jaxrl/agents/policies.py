@@ -8,6 +8,7 @@ from jax import Array
 
 from jaxrl import rules
 from jaxrl.core import Discrete, Env, InputError, Policy
+from jaxrl.core.backend import multiplying_in
 from jaxrl.core.indexing import row
 from jaxrl.core.noise import Uniform, draw, sample
 
@@ -33,6 +34,7 @@ class NetworkPolicy(GreedyPolicy):
     params: Any
     reward_scale: Array
 
+    @multiplying_in()
     def q_values(self, observation: Array) -> Array:
         values: Any = self.network.apply(self.params, observation)
         return values / self.reward_scale

@@ -15,6 +15,7 @@ from jaxrl.agents.exploration import Explorer
 from jaxrl.agents.networks import Head
 from jaxrl.agents.neural import Neural, NeuralState
 from jaxrl.core import Budget, Env, Metrics, Space, Transition, field
+from jaxrl.core.backend import multiplying_in
 from jaxrl.core.noise import sample
 
 
@@ -23,6 +24,7 @@ class ValuePolicy(AfterstatePolicy):
     params: Any
     reward_scale: Array
 
+    @multiplying_in()
     def value(self, afterstate: Array) -> Array:
         return self.network.bind(self.params)(afterstate)[0] / self.reward_scale
 

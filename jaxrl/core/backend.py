@@ -40,10 +40,13 @@ def once(values: Tree) -> Tree:
 
 
 @contextlib.contextmanager
-def multiplying_in(precision: Precision) -> Iterator[None]:
-    """For the matrix products traced inside. An accelerator's own default is below float32."""
-    # A CPU always multiplies in float32, and takes a slower way if it is told to.
-    with jax.default_matmul_precision(None if on_cpu() else precision):
+def multiplying_in(precision: Precision | None = None) -> Iterator[None]:
+    """For the matrix products traced inside; by default as the caller has chosen, or in float32.
+
+    An accelerator's own default is coarser. A CPU has only float32, and is slower if told so.
+    """
+    chosen = precision or jax.config.jax_default_matmul_precision or "float32"
+    with contextlib.nullcontext() if on_cpu() else jax.default_matmul_precision(chosen):
         yield
 
 

@@ -12,7 +12,11 @@ import jax
 
 from jaxrl.core.errors import FieldError, InputError
 
-_LIBRARIES = sysconfig.get_path("purelib"), str(Path(__file__).parent.parent)
+# JAX may lie in another folder of packages than those of a virtual environment on top of it.
+_LIBRARIES = (
+    sysconfig.get_path("purelib"),
+    *(str(Path(x).parents[1]) for x in (jax.__file__, __file__)),
+)
 _ADVICE = {
     jax.errors.TracerBoolConversionError: (
         "uses `if`, `while`, `and`, `or`, `not`, `min` or `max` on a value that is known only when "

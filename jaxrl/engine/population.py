@@ -23,7 +23,6 @@ from jaxrl.planning import Answers
 
 # Running this many steps for nothing, on each device, takes about as long as compiling.
 SPARE_STEPS = 10**8
-TRIAL_WIDTH = 16  # of the cohort whose programs tell how much memory a member needs
 
 
 class Population:
@@ -58,14 +57,14 @@ class Population:
     def working_bytes(self) -> int:
         """What a member holds on its device while it runs. On an accelerator, this compiles.
 
-        There memory sets the width, and activations may well outweigh the state.
+        There memory sets the width, and activations may well outweigh the state. If they leave
+        room for as many members as the state does, the programs are those that will run.
         """
         if on_cpu():
             return self.state_bytes
         widest = Layout.choose(self.size, self.state_bytes, self.state_bytes)
-        trial = Layout(widest.devices, min(widest.width, TRIAL_WIDTH))
         try:
-            return self._compiled(trial).device_bytes // trial.width
+            return self._compiled(widest).device_bytes // widest.width
         except jax.errors.JaxRuntimeError:  # a compiler may refuse what does not fit
             return self._compiled(Layout(widest.devices, 1)).device_bytes
 

@@ -13,6 +13,7 @@ from jaxrl import Box
 from jaxrl.agents import DDPG, DQN
 from jaxrl.agents.layers import LayerNorm, dense
 from jaxrl.agents.networks import convolve, encode
+from jaxrl.core.backend import multiplying_in
 from jaxrl.envs import CartPole, Catch, FrameStack
 
 KEY, BUDGET = jax.random.key(0), jaxrl.Budget(1000, 4)
@@ -90,6 +91,7 @@ def test_the_layers_have_the_values_and_derivatives_of_flax():
     params = jax.tree.map(lambda x: np.float32(generator.normal(size=x.shape)), like)
 
     @jax.jit(static_argnums=0)
+    @multiplying_in("float32")
     def results(network, params, batch):
         def loss(params, batch):
             return jnp.sum(jnp.sin(jax.vmap(network.bind(params))(batch)))

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from jaxrl.cli import arguments
+from jaxrl.core.backend import on_cpu
 from jaxrl.engine import programs
 
 TINY = "train cartpole-dqn --seeds 2 --set steps=2000 --set agent.hidden_sizes=[8]"
@@ -44,7 +45,7 @@ def test_the_table_shows_the_figures_of_the_json(jaxrl):
     (point,) = json.loads(document.stdout)["points"]
     assert point["mean"] == pytest.approx(sum(point["scores"]) / 2)
     assert f"{point['mean']:.4g}" in table.stdout.splitlines()[2]
-    assert "2 members on 2 x " in table.stdout
+    assert f"2 members on {2 if on_cpu() else 1} x " in table.stdout
     assert "100%" in table.stderr
 
 

@@ -13,7 +13,7 @@ from jaxrl.agents import PQN, QLearning
 from jaxrl.engine import Duration, Evaluation, Plan, Population, devices, programs
 from jaxrl.envs import CartPole, FrozenLake
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.cpu]
 MEMORY = 10**7
 
 

@@ -10,6 +10,7 @@ from jaxrl.engine.devices import Layout
 from tests.probes import Recorder
 
 
+@pytest.mark.cpu
 @given(st.integers(1, 10**6), st.integers(100, 10**7))
 def test_cohorts_cover_the_members_with_little_padding(members, member_bytes):
     layout = Layout.choose(members, member_bytes, member_bytes)

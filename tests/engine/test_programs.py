@@ -4,11 +4,12 @@ import jax
 import numpy as np
 import pytest
 
-from jaxrl import Budget
-from jaxrl.agents import DQN, PQN, QLearning
+from jaxrl import Budget, Transition
+from jaxrl.agents import DDPG, DQN, PQN, LinearQ, QLearning, TDGammon
+from jaxrl.core.backend import on_cpu
 from jaxrl.engine import programs
 from jaxrl.engine.devices import Layout
-from jaxrl.envs import CartPole, FrozenLake, GridWorld
+from jaxrl.envs import Backgammon, CartPole, FrozenLake, GridWorld, Pendulum
 
 BUDGET = Budget(100_000, 16)
 HOST = re.compile(r"custom_call @\w*callback|stablehlo\.(infeed|outfeed|send|recv)")
@@ -27,6 +28,11 @@ def training_program(env, agent, width):
     point = jax.tree.map(lambda x: programs.narrow(np.full(layout.size, x)), (env, agent))
     members = jax.eval_shape(built.init, np.uint32(0), *point, np.zeros(layout.size, np.uint32))
     return built.advance, ((np.zeros(programs.STRETCHES, np.int32), None), *point, members)
+
+
+def precisions_in(text):
+    products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]
+    return {re.search(r"precision = \[(\w+)|$", line)[1] for line in products}
 
 
 @pytest.fixture
@@ -53,8 +59,32 @@ def test_training_lowers_for_accelerators_with_no_host_and_no_float64(point, pre
     assert "stablehlo.while" in text
     assert not HOST.search(text)
     assert "f64>" not in text
-    products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]
-    assert {re.search(r"precision = \[(\w+)|$", line)[1] for line in products} == precisions
+    assert precisions_in(text) == precisions
+
+
+@pytest.mark.usefixtures("accelerator")
+@pytest.mark.parametrize(
+    "point",
+    [
+        (CartPole(), DQN()),
+        (Pendulum(), DDPG()),
+        (CartPole(), LinearQ(features="fourier")),
+        (Backgammon(), TDGammon()),
+    ],
+    ids=lambda point: type(point[1]).__name__,
+)
+def test_a_policy_that_is_called_by_hand_multiplies_as_it_did_when_graded(point):
+    step, policy = Transition.blank(point[0]), programs.policy_like(BUDGET, point)
+    arguments = policy, step.observation, step.mask, jax.random.key(0)
+    assert precisions_in(jax.jit(type(policy).__call__).lower(*arguments).as_text()) == {"HIGHEST"}
+
+
+@pytest.mark.usefixtures("accelerator")
+def test_this_version_of_xla_knows_the_options_for_a_gpu():
+    doubled = Layout(tuple(jax.devices()[:1]), 1).spread(
+        lambda factor, x: factor * x, {"unknown": 1}
+    )
+    assert doubled(2, np.ones(1)) == 2
 
 
 def test_a_host_callback_would_be_found():
@@ -65,9 +95,11 @@ def test_a_host_callback_would_be_found():
 @pytest.mark.parametrize("width", [1, 2])
 def test_the_replay_is_updated_in_place(width):
     program, arguments = training_program(CartPole(), DQN(buffer_size=1_000_000), width)
-    memory = program.lower(*arguments).compile().memory_analysis()
+    compiled = program.lower(*arguments).compile()
+    memory = compiled.memory_analysis()
     assert memory.alias_size_in_bytes > width * 44_000_000
-    assert memory.temp_size_in_bytes < 4_000_000
+    assert not re.search(r"1000000,11\]\S* copy\(", compiled.as_text())
+    assert memory.temp_size_in_bytes < 4_000_000 or not on_cpu()  # cuBLAS takes 100 MB
 
 
 @pytest.mark.parametrize("width", [1, 2])

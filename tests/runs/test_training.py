@@ -48,6 +48,7 @@ def test_the_pure_function_trains_the_same_member():
 
 
 @pytest.mark.slow
+@pytest.mark.cpu
 def test_the_width_and_the_cohorts_change_no_draw(monkeypatch):
     wide = jaxrl.train(Bandit(), Random(), steps=100, seeds=20)
     monkeypatch.setattr(devices, "CPU_LARGE_MEMBER_BYTES", 0)
@@ -65,6 +66,7 @@ def test_a_diverged_member_has_no_score_and_disturbs_no_other(monkeypatch):
     np.testing.assert_equal(sick.members.of("sweep", 1), healthy.members.of("sweep", 1))
 
 
+@pytest.mark.cpu
 def test_leaf_fields_share_a_program_and_a_second_run_compiles_nothing():
     train()
     before = programs._compiled.cache_info().misses
