@@ -46,7 +46,8 @@ class Cohort:
         self._points, self._data = jax.device_put(points, layout.sharding), layout.share(data)
         self._count, self._meter = count, meter
         names = compiled.advance.out_info[1].names
-        self._tally = Tally(np.zeros((count, plan.curve_points, len(names))), names)
+        sums = np.zeros((count, plan.curve_points, len(names)), order="F")  # members side by side
+        self._tally = Tally(sums, names)
         self._grades: dict[str, NDArray[Any]] = {}  # [count, curve_points]
         episodic = points[0].step_limit is not None
         self._metric = names[0] if data is not None else "return" if episodic else "reward"
