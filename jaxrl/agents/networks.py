@@ -42,25 +42,18 @@ def default_convolutions(space: Space) -> Convolutions:
     return LARGE_IMAGE if side >= 36 else SMALL_IMAGE if side >= 3 else ()
 
 
-def convolve(images: Array, kernel: Array, strides: Any, *rest: Any, **options: Any) -> Array:
-    """A convolution without padding.
+def convolve(images: Array, kernel: Array, strides: Any, *_: Any, **__: Any) -> Array:
+    """A convolution without padding, as one product with the image's patches.
 
-    On a CPU it is one product with the image's patches, whose gradient is ten times as fast there.
+    Its gradient is several times as fast as that of XLA's own on a CPU, and of a cohort's on a GPU.
     """
-
-    def by_patches() -> Array:
-        (height, width), (down, across) = kernel.shape[:2], strides
-        rows, columns = images.shape[1] - height + 1, images.shape[2] - width + 1
-        patches = [
-            images[:, y : y + rows : down, x : x + columns : across]
-            for y, x in np.ndindex(height, width)
-        ]
-        return jnp.dot(jnp.concatenate(patches, axis=-1), kernel.reshape(-1, kernel.shape[-1]))
-
-    def natively() -> Array:
-        return jax.lax.conv_general_dilated(images, kernel, strides, *rest, **options)
-
-    return jax.lax.platform_dependent(cpu=by_patches, default=natively)
+    (height, width), (down, across) = kernel.shape[:2], strides
+    rows, columns = images.shape[1] - height + 1, images.shape[2] - width + 1
+    patches = [
+        images[:, y : y + rows : down, x : x + columns : across]
+        for y, x in np.ndindex(height, width)
+    ]
+    return jnp.dot(jnp.concatenate(patches, axis=-1), kernel.reshape(-1, kernel.shape[-1]))
 
 
 @dataclasses.dataclass(frozen=True)
