@@ -11,8 +11,13 @@ Index = tuple[Array, ...]  # an array for each axis
 
 def row(array: ArrayLike, index: ArrayLike | Index) -> Array:
     """`array[index]`, apart from the arithmetic before and after it, which it would slow down."""
+    return once(fused_row(array, index))
+
+
+def fused_row(array: ArrayLike, index: ArrayLike | Index) -> Array:
+    """`array[index]` inside the loop that uses it, for one that waits for memory."""
     rows = jnp.asarray(array).at[once(index)]
-    return once(rows.get(mode="promise_in_bounds", wrap_negative_indices=False))
+    return rows.get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def with_row(array: Array, index: ArrayLike | Index, values: Array) -> Array:

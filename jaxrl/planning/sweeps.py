@@ -1,6 +1,7 @@
 """Bellman backups of all states at once, compiled. The state axis is last, which is fastest."""
 
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -10,8 +11,8 @@ from flax import struct
 from jax import Array
 from numpy.typing import NDArray
 
-from jaxrl.core import indexing
 from jaxrl.core.backend import GPU_OPTIONS, float64
+from jaxrl.core.indexing import fused_row, row
 from jaxrl.planning.process import EPSILON, Flags, Floats, Process
 
 # A model with many states and few outcomes is written out term by term.
@@ -22,12 +23,57 @@ WORK_IN_A_CALL = 2**28  # outcomes that are read before Ctrl-C gets its turn
 class _Tables(struct.PyTreeNode):
     """The last state is an added one that is worth 0. Outcomes that do not go on lead to it."""
 
-    following: Any  # [actions, outcomes, states]
-    weight: Any  # [actions, outcomes, states]: gamma times the chance
+    following: Array  # [actions, outcomes, states]
+    weight: Array  # [actions, outcomes, states]: gamma times the chance
     reward: Array  # [actions, states]
-    # If written out, `following` is a list of its distinct rows, `weight` a list of rows or single
-    # numbers, and this has the action and the row of `following` for each weight.
-    terms: tuple[tuple[int, int], ...] | None = struct.field(pytree_node=False)
+
+    def q_values(self, value: Array) -> Array:
+        return self.reward + jnp.sum(self.weight * row(value, self.following), axis=1)
+
+    def best(self, value: Array) -> Array:
+        return jnp.max(self.q_values(value), axis=0)
+
+
+class _Terms(struct.PyTreeNode):
+    """The same tables as a sum for each action, in which equal rows are kept once.
+
+    Sweeps wait for memory. On a map, twelve rows of outcomes are four, with constant weights.
+    """
+
+    rows: list[Array]  # each [states], or one number for all
+    # For each action, positions in `rows`: its reward, and each outcome's weight and next state.
+    sums: tuple[tuple[int, tuple[tuple[int, int], ...]], ...] = struct.field(pytree_node=False)
+
+    @classmethod
+    def of(cls, following: NDArray[np.int32], weight: Floats, reward: Floats) -> "_Terms":
+        kept: dict[tuple[Any, bytes], int] = {}
+        rows = []
+
+        def position(numbers: Any) -> int:
+            found = kept.setdefault((numbers.dtype, numbers.tobytes()), len(rows))
+            if found == len(rows):
+                rows.append(jnp.asarray(numbers))
+            return found
+
+        def terms(action: int) -> Iterator[tuple[int, int]]:
+            for weights, states in zip(weight[action], following[action], strict=True):
+                if len(used := weights[states < len(states) - 1]):
+                    yield position(weights if np.ptp(used) else used[0]), position(states)
+
+        return cls(rows, tuple((position(x), tuple(terms(i))) for i, x in enumerate(reward)))
+
+    def q_values(self, value: Array) -> Array:
+        return jnp.stack(self._each(value))
+
+    def best(self, value: Array) -> Array:
+        return functools.reduce(jnp.maximum, self._each(value))
+
+    def _each(self, value: Array) -> list[Array]:
+        rows = self.rows
+        return [
+            sum((rows[x] * fused_row(value, rows[y]) for x, y in terms), rows[reward])
+            for reward, terms in self.sums
+        ]
 
 
 def iterate(
@@ -47,11 +93,12 @@ def iterate(
 def induct(process: Process, gamma: float, steps: int) -> tuple[Floats, NDArray[np.int32]]:
     """The optimal values with `steps` to go, and `[steps, states]` actions, first step first."""
     with float64():
-        value, policy = jax.device_get(_induct(_tables(process, process.legal, gamma), steps))
+        tables, last = _tables(process, process.legal, gamma), np.zeros(process.states + 1)
+        value, policy = jax.device_get(_induct(tables, steps, last))
         return value[:-1], policy[:, :-1]
 
 
-def _tables(process: Process, allowed: Flags, gamma: float) -> _Tables:
+def _tables(process: Process, allowed: Flags, gamma: float) -> _Tables | _Terms:
     states, actions, outcomes = process.going.shape
     following = np.full((actions, outcomes, states + 1), states, np.int32)
     weight = np.zeros(following.shape)
@@ -60,39 +107,17 @@ def _tables(process: Process, allowed: Flags, gamma: float) -> _Tables:
     reward = np.where(allowed, process.reward, -np.inf)
     reward[~allowed.any(axis=1)] = 0.0  # no allowed action reads such a state's value
     np.copyto(following[..., :-1], states, where=~allowed.T[:, None])
-    rewards = jnp.asarray(np.pad(reward.T, ((0, 0), (0, 1))))
+    arrays = following, weight, np.pad(reward.T, ((0, 0), (0, 1)))
     if states < UNROLLED_STATES or actions * outcomes > UNROLLED_OUTCOMES:
-        return _Tables(jnp.asarray(following), jnp.asarray(weight), rewards, None)
-
-    # Sweeps wait for memory. On a map, twelve rows of outcomes are four, with constant weights.
-    rows: dict[bytes, int] = {}
-    terms, weights = [], []
-    for action, slot in np.ndindex(actions, outcomes):
-        if len(used := weight[action, slot, following[action, slot] < states]):
-            terms.append((action, rows.setdefault(following[action, slot].tobytes(), len(rows))))
-            weights.append(jnp.asarray(weight[action, slot] if np.ptp(used) else used[0]))
-    distinct = [jnp.asarray(np.frombuffer(row, np.int32)) for row in rows]
-    return _Tables(distinct, weights, rewards, tuple(terms))
-
-
-def _backup(tables: _Tables, value: Array) -> tuple[Array, Array]:
-    """The next values, and Q as `[actions, states]`."""
-
-    read = functools.partial(indexing.row, value)
-    if tables.terms is None:
-        q = tables.reward + jnp.sum(tables.weight * read(tables.following), axis=1)
-        return jnp.max(q, axis=0), q
-    values, rows = list(map(read, tables.following)), list(tables.reward)
-    for (action, row), weight in zip(tables.terms, tables.weight, strict=True):
-        rows[action] += weight * values[row]
-    return functools.reduce(jnp.maximum, rows), jnp.stack(rows)
+        return _Tables(*map(jnp.asarray, arrays))
+    return _Terms.of(*arrays)
 
 
 @jax.jit(compiler_options=GPU_OPTIONS)
-def _iterate(tables: _Tables, value: Array, threshold: Array, most: Array) -> Any:
+def _iterate(tables: _Tables | _Terms, value: Array, threshold: Array, most: Array) -> Any:
     def sweep(carry: Any) -> Any:
         old, done, _ = carry
-        new, _ = _backup(tables, old)
+        new = tables.best(old)
         changed = jnp.abs(new - old) > threshold + 4 * EPSILON * jnp.abs(new)
         # However small a value that has only just arrived, it decides the action there.
         return new, done + 1, jnp.any(changed | ((old == 0) & (new != 0)))
@@ -101,9 +126,9 @@ def _iterate(tables: _Tables, value: Array, threshold: Array, most: Array) -> An
 
 
 @jax.jit(static_argnums=1, compiler_options=GPU_OPTIONS)
-def _induct(tables: _Tables, steps: int) -> Any:
+def _induct(tables: _Tables | _Terms, steps: int, last: Array) -> Any:
     def earlier(value: Array, _: None) -> tuple[Array, Array]:
-        value, q = _backup(tables, value)
-        return value, jnp.argmax(q, axis=0).astype(jnp.int32)
+        q = tables.q_values(value)
+        return jnp.max(q, axis=0), jnp.argmax(q, axis=0).astype(jnp.int32)
 
-    return jax.lax.scan(earlier, jnp.zeros(tables.reward.shape[1]), length=steps, reverse=True)
+    return jax.lax.scan(earlier, last, length=steps, reverse=True)
