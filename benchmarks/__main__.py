@@ -18,18 +18,24 @@ from benchmarks.measure import hardware, measure
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
-        "--only", default="", metavar="TEXT", help="cases with this in their section or name"
+        "--only",
+        nargs="+",
+        default=[""],
+        metavar="TEXT",
+        help="cases with any in their section or name",
     )
     parser.add_argument("--repeats", type=int, metavar="N", help="runs of each side; usually 3")
     parser.add_argument("--backend", choices=("cpu", "cuda", "tpu"), default="cpu")
     parser.add_argument("--quick", action="store_true", help="tiny runs, to see that it works")
     parser.add_argument("--out", type=Path, default=Path(__file__).parent / "latest.json")
     options = parser.parse_args()
-    known = quick_cases() if options.quick else cases()
-    chosen = [case for case in known if options.only in f"{case.section}: {case.name}"]
-    if not chosen:
-        names = dict.fromkeys(f"{case.section}: {case.series}" for case in known)
-        parser.error(f"--only matches none of {'; '.join(names)}")
+    every = (quick_cases if options.quick else cases)(options.backend)
+    known = {f"{case.section}: {case.name}": case for case in every}
+    for text in options.only:
+        if not any(text in name for name in known):
+            names = dict.fromkeys(f"{case.section}: {case.series}" for case in every)
+            parser.error(f"--only {text!r} matches none of {'; '.join(names)}")
+    chosen = [case for name, case in known.items() if any(x in name for x in options.only)]
     if options.repeats is not None and options.repeats < 1:
         parser.error("--repeats must be 1 or more")
     if not options.out.parent.is_dir() or options.out.is_dir():

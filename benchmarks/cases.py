@@ -37,6 +37,7 @@ class Case:
 
 OURS, AGAIN = Side("jaxrl"), Side("jaxrl", cached=True)
 GYMNAX, GYMNASIUM, REJAX = Side("gymnax"), Side("gymnasium"), Side("rejax")
+ON_ACCELERATORS = OURS, AGAIN, GYMNAX, REJAX
 
 DQN = {
     "steps": 100_000,
@@ -58,21 +59,32 @@ PQN = {
 }
 Q_LEARNING = {"steps": 20_000, "seeds": 4096, "gamma": 0.99, "epsilon": 0.2}
 GRID = {"slip": 0.2, "gamma": 0.99, "tolerance": 1e-4}
+# The steps in all, for each number of instances.
+CPU_STEPS = {1: 2**19, 16: 2**22, 256: 2**24, 4096: 2**25, 65_536: 2**25}
+ACCELERATOR_STEPS = {x: x * 2**14 for x in (256, 4096, 65_536, 2**20)}
 
 # Of one observation through the 4-64-64-2 network, and back to every weight.
 FORWARD = 2 * (4 * 64 + 64 * 64 + 64 * 2)
 BACKWARD = 2 * FORWARD - 2 * 4 * 64
+PQN_FLOPS = 2 * FORWARD + PQN["epochs"] * (FORWARD + BACKWARD)
 QUICK_STEPS = 2048
 
 
-def cases() -> list[Case]:
-    return [*_learning(), *_stepping(), *_members(), *_planning(), *_growth(), *_whole()]
+def cases(backend: str = "cpu") -> list[Case]:
+    """An accelerator has wider cases too, and only the sides that run on it."""
+    rest = *_members(), *_planning(), *_growth(), *_whole()
+    if backend == "cpu":
+        return [*_learning(), *_stepping(CPU_STEPS), *rest]
+    return [
+        dataclasses.replace(case, sides=tuple(x for x in case.sides if x in ON_ACCELERATORS))
+        for case in (*_learning(), *_wide(), *_stepping(ACCELERATOR_STEPS), *rest)
+    ]
 
 
-def quick_cases() -> list[Case]:
+def quick_cases(backend: str) -> list[Case]:
     """The first case of each task, cut short. They prove that the workers run, and no more."""
     first: dict[str, Case] = {}
-    for case in cases():
+    for case in cases(backend):
         first.setdefault(case.task, case)
     short = {"steps": QUICK_STEPS, "seeds": 2, "side": 32}
     return [
@@ -86,21 +98,30 @@ def quick_cases() -> list[Case]:
 def _learning() -> list[Case]:
     pair, cached, loop = (OURS, REJAX), (OURS, AGAIN, REJAX), (OURS, GYMNASIUM)
     wide, graded = {"steps": 2**21, "num_envs": 1024}, Q_LEARNING | {"every": 1}
-    pqn_flops = 2 * FORWARD + PQN["epochs"] * (FORWARD + BACKWARD)
     return [
         Case("peak", "matrix products", None, "multiply", {}, (OURS,)),
         _dqn("learning", "dqn, 1 seed", None, {}, cached),
         _dqn("learning", "dqn, 32 seeds", None, {"seeds": 32}, (OURS, Side("jaxrl", 2), REJAX)),
         _dqn("learning", "dqn, 1,024 instances", None, wide | {"batch_size": 1024}, pair),
         _dqn("learning", "the same, batch 128", None, wide, pair),
-        Case("learning", "pqn", None, "train_pqn", PQN, cached, pqn_flops),
+        Case("learning", "pqn", None, "train_pqn", PQN, cached, PQN_FLOPS),
         Case("learning", "q-learning", 4096, "train_q_learning", Q_LEARNING, loop),
         Case("learning", "the same, graded 50 times", None, "train_q_learning", graded, loop),
     ]
 
 
-def _stepping() -> list[Case]:
-    steps = {1: 2**19, 16: 2**22, 256: 2**24, 4096: 2**25, 65_536: 2**25}
+def _wide() -> list[Case]:
+    pair, tables = (OURS, REJAX), Q_LEARNING | {"seeds": 2**18}
+    return [
+        _dqn("learning", "dqn, 1,024 seeds", None, {"seeds": 1024}, pair),
+        Case(
+            "learning", "pqn, 256 seeds", None, "train_pqn", PQN | {"seeds": 256}, pair, PQN_FLOPS
+        ),
+        Case("learning", "q-learning", tables["seeds"], "train_q_learning", tables, (OURS,)),
+    ]
+
+
+def _stepping(steps: dict[int, int]) -> list[Case]:
     peers = {"cartpole": (GYMNAX, GYMNASIUM), "four-rooms": (GYMNAX,), "bandit": (GYMNAX,)}
     return [
         Case(

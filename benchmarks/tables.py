@@ -25,7 +25,8 @@ def parts(results: dict[str, Any]) -> dict[str, str]:
         "whole": _whole(section(results, "whole")),
     }
     listed = {name: list(rows) for name, rows in tables.items()}
-    return {"machine": _machine(results)} | {x: markdown(y) for x, y in listed.items() if y[1:]}
+    filled = {name: markdown(_trimmed(rows)) for name, rows in listed.items() if rows[1:]}
+    return {"machine": _machine(results)} | filled
 
 
 def section(results: dict[str, Any], name: str) -> list[dict[str, Any]]:
@@ -131,13 +132,18 @@ def _whole(cases: list[dict[str, Any]]) -> Iterator[Row]:
             )
 
 
+def _trimmed(rows: list[Row]) -> Iterator[Row]:
+    """Without the columns that have only a heading."""
+    return zip(*(x for x in zip(*rows, strict=True) if any(x[1:])), strict=True)
+
+
 def _times(ratio: float) -> str:
     return f"{ratio:,.0f} x" if ratio >= 100 else f"{ratio:#.3g} x"
 
 
 def _range(samples: list[float]) -> str:
     low, high = (pick(samples) / median(samples) - 1 for pick in (min, max))
-    return f"{low:+z.0%} to {high:+z.0%}"
+    return f"{low:+z.0%} to {high:+z.0%}" if len(samples) > 1 else ""
 
 
 def _seconds(samples: list[float]) -> str:

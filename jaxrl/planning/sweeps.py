@@ -47,7 +47,7 @@ class _Terms(struct.PyTreeNode):
     @classmethod
     def of(cls, following: NDArray[np.int32], weight: Floats, reward: Floats) -> "_Terms":
         kept: dict[tuple[Any, bytes], int] = {}
-        rows = []
+        rows: list[Array] = []
 
         def position(numbers: Any) -> int:
             found = kept.setdefault((numbers.dtype, numbers.tobytes()), len(rows))
