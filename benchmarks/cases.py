@@ -61,7 +61,7 @@ Q_LEARNING = {"steps": 20_000, "seeds": 4096, "gamma": 0.99, "epsilon": 0.2}
 GRID = {"slip": 0.2, "gamma": 0.99, "tolerance": 1e-4}
 # The steps in all, for each number of instances.
 CPU_STEPS = {1: 2**19, 16: 2**22, 256: 2**24, 4096: 2**25, 65_536: 2**25}
-ACCELERATOR_STEPS = {x: x * 2**14 for x in (256, 4096, 65_536, 2**20)}
+ACCELERATOR_STEPS = {x: x * 2**14 for x in (4096, 65_536, 2**20)}
 
 # Of one observation through the 4-64-64-2 network, and back to every weight.
 FORWARD = 2 * (4 * 64 + 64 * 64 + 64 * 2)

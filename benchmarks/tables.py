@@ -69,7 +69,7 @@ def _learning(results: dict[str, Any]) -> Iterator[Row]:
                 numbers.rate(rate, "steps"),
                 _range(rates(side)),
                 lead * (name != "jaxrl"),
-                f"{share:.0%}" if share and not cores else "",
+                f"{share:.{0 if share > 0.1 else 1}%}" if share and not cores else "",
                 _seconds(side["compile_seconds"]),
                 _memory(side),
             )

@@ -57,7 +57,8 @@ def serve(tasks: list[Callable[..., Measurement]], packages: list[str]) -> None:
 
     if jax := sys.modules.get("jax"):
         jax.monitoring.register_event_duration_secs_listener(listen)
-        setup["device"] = jax.devices()[0].device_kind  # which starts JAX before any clock does
+        setup["device"] = jax.devices()[0].device_kind
+        jax.device_get(jax.device_put(0))  # which starts the device before any clock does
     measurement = task(**ORDER["arguments"])._asdict()
     on_device = (jax and jax.devices()[0].memory_stats()) or {}
     on_host = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -103,6 +103,7 @@ class Population:
         with meter.phase("compile"):
             layout = self.layout.holding(len(members))
             compiled = self._compiled(layout)
+            jax.device_get(layout.share(0))  # a GPU's first use takes long, and is not training
         with meter.phase("train"):
             # Copies fill up a cohort that is not full.
             positions, seeds = self.identify(np.resize(members, layout.size))

@@ -64,6 +64,7 @@ def test_images_pass_through_convolutions_and_are_stored_as_bytes():
     assert "Conv_0" not in shapes(DQN(convolutions=()), Catch()).params["params"]
 
 
+@multiplying_in("float32")
 def test_convolving_by_patches_equals_flax():
     image = jax.random.normal(KEY, (9, 7, 2))
     theirs = nn.Conv(5, (3, 3), 2, padding="VALID")
