@@ -1,4 +1,4 @@
-"""Rewrites the tables and the plots of docs/benchmarks.md from benchmarks/results.json."""
+"""Rewrites the tables and the plots of docs/benchmarks.md from the recorded runs."""
 
 import argparse
 import itertools
@@ -13,6 +13,7 @@ from benchmarks import tables
 from benchmarks.pages import DOCS, filled
 
 RESULTS, PAGE = Path(__file__).parent / "results.json", DOCS / "benchmarks.md"
+GPU_RESULTS = RESULTS.with_name("results_gpu.json")
 COLOURS = {"jaxrl": "C0", "gymnax": "C1", "gymnasium": "C2", "quantecon": "C3"}
 AXES = {
     "stepping": ("instances", "steps a second"),
@@ -22,7 +23,8 @@ AXES = {
 
 
 def text() -> str:
-    return filled(PAGE, tables.parts(json.loads(RESULTS.read_text())))
+    cpu, gpu = (tables.parts(json.loads(x.read_text())) for x in (RESULTS, GPU_RESULTS))
+    return filled(PAGE, cpu | {f"gpu_{name}": part for name, part in gpu.items()})
 
 
 def plot(results: dict[str, Any], section: str) -> Figure:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jaxrl import agents, envs, rules
     from jaxrl.core import (
+        GPU_OPTIONS,
         Afterstate,
         Agent,
         Box,
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from jaxrl.testing import check_agent, check_env
 
 __all__ = [
+    "GPU_OPTIONS",
     "Afterstate",
     "Agent",
     "Box",

@@ -28,10 +28,15 @@ def test_the_page_of_results_has_every_preset_as_it_was_recorded():
 
 
 def test_the_page_of_benchmarks_has_every_case_as_it_was_recorded():
-    recorded = json.loads(page.RESULTS.read_text())["cases"]
-    assert [(x["name"], x["arguments"], list(x["sides"])) for x in recorded] == [
-        (x.name, x.arguments, [side.name for side in x.sides]) for x in cases()
-    ]
+    def recorded(path):
+        found = json.loads(path.read_text())["cases"]
+        return [(x["name"], x["arguments"], list(x["sides"])) for x in found]
+
+    def defined(backend):
+        return [(x.name, x.arguments, [side.name for side in x.sides]) for x in cases(backend)]
+
+    assert recorded(page.RESULTS) == defined("cpu")
+    assert [x for x in recorded(page.GPU_RESULTS) if x not in defined("cuda")] == []
     assert page.PAGE.read_text() == page.text(), "run `make docs`"
 
 
