@@ -45,8 +45,8 @@ def multiplying_in(precision: Precision | None = None) -> Iterator[None]:
 
     An accelerator's own default is coarser. A CPU has only float32, and is slower if told so.
     """
-    chosen = precision or jax.config.jax_default_matmul_precision or "float32"
-    with contextlib.nullcontext() if on_cpu() else jax.default_matmul_precision(chosen):
+    inherited = None if precision else jax.config.jax_default_matmul_precision
+    with jax.default_matmul_precision(inherited or (None if on_cpu() else precision or "float32")):
         yield
 
 

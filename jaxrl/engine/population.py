@@ -62,11 +62,13 @@ class Population:
         """
         if on_cpu():
             return self.state_bytes
-        widest = Layout.choose(self.size, self.state_bytes, self.state_bytes)
-        try:
-            return self._compiled(widest).device_bytes // widest.width
-        except jax.errors.JaxRuntimeError:  # a compiler may refuse what does not fit
-            return self._compiled(Layout(widest.devices, 1)).device_bytes
+        trial = Layout.choose(self.size, self.state_bytes, self.state_bytes)
+        while trial.width > 1:
+            try:
+                return self._compiled(trial).device_bytes // trial.width
+            except jax.errors.JaxRuntimeError:  # a compiler may refuse what does not fit
+                trial = Layout(trial.devices, -(-trial.width // 8))
+        return self._compiled(trial).device_bytes
 
     def identify(self, members: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """Each member's position among the points, and its seed index."""

@@ -1,6 +1,7 @@
 """Bellman backups of all states at once, compiled. The state axis is last, which is fastest."""
 
 import functools
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -48,6 +49,7 @@ class _Terms(struct.PyTreeNode):
     def of(cls, following: NDArray[np.int32], weight: Floats, reward: Floats) -> "_Terms":
         kept: dict[tuple[Any, bytes], int] = {}
         rows: list[Array] = []
+        added_state = reward.shape[1] - 1
 
         def position(numbers: Any) -> int:
             found = kept.setdefault((numbers.dtype, numbers.tobytes()), len(rows))
@@ -56,9 +58,9 @@ class _Terms(struct.PyTreeNode):
             return found
 
         def terms(action: int) -> Iterator[tuple[int, int]]:
-            for weights, states in zip(weight[action], following[action], strict=True):
-                if len(used := weights[states < len(states) - 1]):
-                    yield position(weights if np.ptp(used) else used[0]), position(states)
+            for weights, targets in zip(weight[action], following[action], strict=True):
+                if len(used := weights[targets != added_state]):
+                    yield position(weights if np.ptp(used) else used[0]), position(targets)
 
         return cls(rows, tuple((position(x), tuple(terms(i))) for i, x in enumerate(reward)))
 
@@ -69,11 +71,10 @@ class _Terms(struct.PyTreeNode):
         return functools.reduce(jnp.maximum, self._each(value))
 
     def _each(self, value: Array) -> list[Array]:
-        rows = self.rows
-        return [
-            sum((rows[x] * fused_row(value, rows[y]) for x, y in terms), rows[reward])
-            for reward, terms in self.sums
-        ]
+        def term(weight: int, following: int) -> Array:
+            return self.rows[weight] * fused_row(value, self.rows[following])
+
+        return [sum(itertools.starmap(term, terms), self.rows[x]) for x, terms in self.sums]
 
 
 def iterate(

@@ -1,12 +1,15 @@
 from types import SimpleNamespace
 
+import jax
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxrl import InputError
-from jaxrl.engine import Duration, Plan
+from jaxrl.agents import Random
+from jaxrl.engine import Duration, Evaluation, Plan, Population
 from jaxrl.engine.devices import Layout
+from jaxrl.envs import CartPole
 from tests.probes import Recorder
 
 
@@ -28,6 +31,19 @@ def test_accelerators_take_as_many_members_as_their_memory_and_the_hosts_allow(
     monkeypatch.setattr("jax.default_backend", lambda: "gpu")
     monkeypatch.setattr("jaxrl.engine.devices.host_memory", lambda: host)
     assert [Layout.choose(members, 5, 10).width for members in (7, 200, 201)] == widths
+
+
+def test_a_refused_cohort_is_measured_at_a_width_that_compiles(monkeypatch):
+    def compiled(layout, *_):
+        if layout.width > 1000:
+            raise jax.errors.JaxRuntimeError("out of memory")
+        return SimpleNamespace(device_bytes=10**6 + 10**5 * layout.width)
+
+    point, plan = (CartPole(), Random()), Plan(1, 1, 1, 1)
+    population = Population([point], plan, 0, range(30_000), Evaluation(gamma=0.9))
+    monkeypatch.setattr("jax.default_backend", lambda: "gpu")
+    monkeypatch.setattr("jaxrl.engine.programs.compiled", compiled)
+    assert population.working_bytes == pytest.approx(10**5, rel=0.1)
 
 
 def test_a_member_that_cannot_fit_is_refused():

@@ -87,6 +87,15 @@ def test_this_version_of_xla_knows_the_options_for_a_gpu():
     assert doubled(2, np.ones(1)) == 2
 
 
+@pytest.mark.cpu
+def test_on_a_cpu_the_callers_precision_does_not_reach_training():
+    with jax.default_matmul_precision("BF16_BF16_F32"):
+        program, arguments = training_program(CartPole(), DQN(), width=1)
+        text = program.lower(*arguments).as_text()
+    assert precisions_in(text) == {"DEFAULT"}
+    assert "bf16" not in text
+
+
 def test_a_host_callback_would_be_found():
     program, arguments = training_program(Talkative(), DQN(), width=1)
     assert HOST.search(program.lower(*arguments).as_text())
