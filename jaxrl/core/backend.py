@@ -45,8 +45,10 @@ def multiplying_in(precision: Precision | None = None) -> Iterator[None]:
 
     An accelerator's own default is coarser. A CPU has only float32, and is slower if told so.
     """
-    inherited = None if precision else jax.config.jax_default_matmul_precision
-    with jax.default_matmul_precision(inherited or (None if on_cpu() else precision or "float32")):
+    chosen = None if on_cpu() else precision or "float32"
+    if precision is None:
+        chosen = jax.default_matmul_precision.value or chosen
+    with jax.default_matmul_precision(chosen):
         yield
 
 
