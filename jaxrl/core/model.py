@@ -102,7 +102,8 @@ class FiniteModel(NamedTuple):
 
         Args:
           reward: `[states, actions]`, or of the shape of `probability`.
-          terminal: `[states]`, those whose entry ends an episode, or of the shape of `probability`.
+          terminal: `[states]`, those whose entry ends an episode and which are worth 0, or of the
+            shape of `probability`.
         """
         shape = numbers("probability", probability).shape
         if len(shape) != 3 or shape[0] != shape[2] or 0 in shape:
@@ -119,6 +120,10 @@ class FiniteModel(NamedTuple):
         ):  # it could belong to the state, the action or the next state
             raise InputError(f"reward should be {shape[:2]} or {shape}, not {np.shape(reward)}.")
         reward = np.expand_dims(reward, 2) if np.ndim(reward) == 2 else reward
+        if flags.shape == shape[:1]:  # whatever their own rows say
+            over = flags.astype(bool)[:, None, None]
+            reward = np.where(over, 0.0, _fitted("reward", reward, shape, None))
+            terminal = over | flags.astype(bool)
         dense = {"probability": probability, "reward": reward, "terminal": terminal}
         impossible = np.asarray(probability) == 0
         longest = max(1, (~impossible).sum(axis=2).max())
@@ -169,7 +174,7 @@ def _fitted(name: str, values: ArrayLike, shape: tuple[int, ...], dtype: Any) ->
 
 def _start(start: ArrayLike, states: int) -> Any:
     if np.ndim(start) == 0 and start in range(states):
-        return np.float64(np.arange(states) == start)
+        return (np.arange(states) == start).astype(float)
     if np.shape(start) != (states,):
         raise InputError(f"start should be a state below {states}, or the chance of each state.")
     return normalised(np.asarray(start, np.float64)[None], "states", ["start"])[0]
@@ -192,5 +197,5 @@ def policy_table(policy: ArrayLike, mask: Any) -> Any:
         raise InputError(
             "The policy takes action {1} in state {0}, where it is illegal.".format(*illegal[0])
         )
-    table = np.where(over, np.arange(actions) == 0, np.float64(table))
+    table = np.where(over, np.arange(actions) == 0, table.astype(float))
     return normalised(table, "actions", np.arange(states))

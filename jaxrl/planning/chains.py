@@ -36,7 +36,11 @@ class Chain:
         mix = selection(policies.reshape(len(states), -1), states, process)
         moves = mix @ process.matrix
         shift = (np.arange(len(states)) - states).repeat(np.diff(moves.indptr))
-        entries = moves.data, np.int32(moves.indices + shift), np.int32(moves.indptr)
+        entries = (
+            moves.data,
+            (moves.indices + shift).astype(np.int32),
+            moves.indptr.astype(np.int32),
+        )
         matrix = sparse.csr_array(entries, shape=(len(states), len(states)))
         return cls(matrix, mix @ process.reward.ravel(), mix @ process.ends.ravel() > 0, size)
 
@@ -93,7 +97,7 @@ class Chain:
         gains, loses = (
             np.bincount(component, endless & x) > 0 for x in (self.reward > 0, self.reward < 0)
         )
-        drift = gains - np.float64(loses)
+        drift = gains - loses.astype(float)
         if (mixed := gains & loses).any():  # the rewards of one round, from a state back to it
             anchors = np.unique(component, return_index=True)[1][mixed]
             between, value = mixed[component], np.zeros(len(component))

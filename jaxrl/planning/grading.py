@@ -10,7 +10,7 @@ from jaxrl.core import FiniteModel, Policy
 from jaxrl.planning import optimum
 from jaxrl.planning.chains import FACTORISE_STATES, Chain
 from jaxrl.planning.process import Floats, Process
-from jaxrl.planning.routes import distances
+from jaxrl.planning.routes import distances, reachable
 from jaxrl.planning.solution import from_start
 
 STATES_AT_ONCE = 256  # a network reads each as a one-hot vector
@@ -49,9 +49,9 @@ class Problems:
 
     def __init__(self, models: FiniteModel) -> None:
         self.process, self.start = Process.of(models), models.start
-        reached = distances(self.process.moves(self.process.legal), self.start.ravel() > 0)
+        reached = reachable(self.process, self.start)
         # The pairs that an episode can come to, and so a learner can know about.
-        self.live = models.mask & np.isfinite(reached).reshape(*self.start.shape, 1)
+        self.live = models.mask & reached.reshape(*self.start.shape, 1)
         self._optimal: dict[float, Floats] = {}
 
     def optimal_q(self, gamma: float) -> Floats:
@@ -81,7 +81,7 @@ class Grader:
         """The scores within the time limit, and the gap and the errors, which ignore it."""
         process = self._problems.process
         legal = process.legal.reshape(self._problems.live.shape)[self._problem]
-        weights = np.float64(answers.probabilities) * legal
+        weights = np.asarray(answers.probabilities, float) * legal
         usable = weights.sum(axis=2, keepdims=True) > 0  # not with NaN, nor without a legal action
         weights = np.where(usable, weights, legal)
         chain = Chain.of(process, weights / weights.sum(axis=2, keepdims=True), self._problem)

@@ -101,5 +101,5 @@ def selection(weights: Any, states: NDArray[Any], process: Process) -> Any:
     """The sparse matrix whose row i mixes the actions of `states[i]` by `weights[i]`."""
     rows, actions = np.nonzero(weights)
     pairs = states[rows] * process.actions + actions
-    entries = np.float64(weights[rows, actions]), (np.int32(rows), np.int32(pairs))
+    entries = weights[rows, actions].astype(float), (rows.astype(np.int32), pairs.astype(np.int32))
     return sparse.csr_array(entries, shape=(len(weights), process.legal.size))

@@ -4,6 +4,7 @@ Without discounting, values alone do not give a policy: an action that waits for
 one that collects the value.
 """
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from scipy.sparse import csgraph
 
 from jaxrl.planning.process import Flags, Floats, Process
 
+logger = logging.getLogger("jaxrl")
+
 
 def distances(graph: Any, sources: Flags) -> Floats:
     """The fewest edges from any of the sources to each node; infinite where there is no way."""
@@ -19,6 +22,17 @@ def distances(graph: Any, sources: Flags) -> Floats:
         return np.full(len(sources), np.inf)
     indices = np.flatnonzero(sources)
     return np.asarray(csgraph.dijkstra(graph, indices=indices, unweighted=True, min_only=True))
+
+
+def reachable(process: Process, start: Floats) -> Flags:
+    """The states that an episode can come to. It warns if nothing is ever paid in them."""
+    reached = np.isfinite(distances(process.moves(process.legal), start.ravel() > 0))
+    if not process.reward[reached].any():
+        logger.warning(
+            "No reward can be reached from the start, so every policy is worth 0. "
+            "A map needs a goal (G) that can be walked to, or a step_reward."
+        )
+    return reached
 
 
 def closed(process: Process, allowed: Flags) -> Flags:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from jaxrl.core import Env, FieldError, Fields, FiniteModel, InputError, Policy, field
 from jaxrl.core.model import numbers, policy_table
-from jaxrl.planning import optimum
+from jaxrl.planning import optimum, routes
 from jaxrl.planning.chains import Chain
 from jaxrl.planning.grading import Answers
 from jaxrl.planning.models import model_of
@@ -49,6 +49,8 @@ def solve(problem: Env | FiniteModel, **settings: Any) -> Solution:
         values = optimum.value_iteration(process, gamma, solver.tolerance, solver.max_iterations)
     else:
         values = optimum.policy_iteration(process, gamma, solver.max_iterations)
+    if not values.value[model.start > 0].any():
+        routes.reachable(process, model.start)  # for its warning
     return Solution.of(values, model)
 
 

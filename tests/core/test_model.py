@@ -63,3 +63,11 @@ def test_bad_arrays_are_refused(changes, message):
         FiniteModel.from_outcomes(
             **{"next_state": [[[0, 0]]], "probability": 0.5, "reward": 0} | changes
         )
+
+
+@pytest.mark.parametrize("reward", [np.full((2, 1), -1), np.full((2, 1, 2), -1)])
+def test_a_terminal_state_is_worth_nothing_whatever_its_rows_say(reward):
+    model = FiniteModel.from_dense([[[1, 0]], [[1, 0]]], reward, terminal=[True, False])
+    assert jaxrl.solve(model, gamma=1).value.tolist() == [0, -1]
+    leaving = FiniteModel.from_dense([[[0, 1]], [[1, 0]]], reward, terminal=[True, False], start=1)
+    assert jaxrl.solve(leaving, gamma=0.5).value.tolist() == [0, -1]
