@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxrl import agents, envs, rules
+    from jaxrl import agents, envs, noise, rules
     from jaxrl.core import (
         GPU_OPTIONS,
         Afterstate,
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
         Policy,
         Transition,
         field,
-        noise,
     )
     from jaxrl.engine import (
         Member,
@@ -89,7 +88,7 @@ __all__ = [
     "write_video",
 ]
 
-_PACKAGES = ("agents", "envs", "rules")
+_PACKAGES = ("agents", "envs", "noise", "rules")
 _MODULES = (
     "core",
     "planning",

@@ -1,6 +1,8 @@
 """What every registered environment and agent must do."""
 
+import ast
 import functools
+import inspect
 
 import chex
 import jax
@@ -162,7 +164,12 @@ def test_the_public_checks_pass(env_name, agent_name):
         jaxrl.check_agent(make(agent_name), make(env_name), STEPS, NUM_ENVS)
 
 
-@pytest.mark.parametrize("name", envs.REGISTRY)
+def quick_unless_a_variant(names):
+    slow = [*VARIANTS, "backgammon"]
+    return [pytest.param(x, marks=[pytest.mark.slow] * (x in slow)) for x in names]
+
+
+@pytest.mark.parametrize("name", quick_unless_a_variant(envs.REGISTRY))
 def test_outputs_lie_in_the_declared_spaces(name):
     env = make(name)
     steps = record(env, 100, NUM_ENVS)
@@ -183,7 +190,10 @@ def test_outputs_lie_in_the_declared_spaces(name):
 
 
 @pytest.mark.parametrize(
-    "name", [x for x in envs.REGISTRY if isinstance(make(x), envs.FiniteEnv) and x != "catch"]
+    "name",
+    quick_unless_a_variant(
+        x for x in envs.REGISTRY if isinstance(make(x), envs.FiniteEnv) and x != "catch"
+    ),
 )
 def test_sampled_transitions_agree_with_the_model(name):
     env = make(name)
@@ -214,7 +224,7 @@ def test_no_field_of_an_environment_is_ignored(name):
 
     def behaviour(env):
         member, curves = trained(env, agent)
-        return member.instances, curves
+        return member.instances, member.episode_reward, curves
 
     fields = [x for x in env.as_dict() if declarations(type(env))[x].type is not type(None)]
     assert [x for x in fields if not differ(behaviour(env), behaviour(changed(env, x)))] == []
@@ -225,7 +235,9 @@ def test_no_field_of_an_environment_is_ignored(name):
 def test_no_field_of_an_agent_is_ignored(name):
     def behaviour(env, agent):
         member, curves = trained(env, agent)
-        return member.instances, curves, agent.policy(member.agent_state)
+        policy = agent.policy(member.agent_state)
+        # What was learned, without the fields that a policy merely carries.
+        return member.instances, curves, getattr(policy, "params", policy)
 
     def matters(field):
         env, agent = make(home(name)), make(name).replace(**SWITCHES.get(field, {}))
@@ -274,5 +286,6 @@ def test_the_random_agent_takes_no_illegal_action():
 @pytest.mark.parametrize("name", envs.REGISTRY | agents.REGISTRY)
 def test_everything_is_documented(name):
     part = make(name)
-    assert type(part).__doc__
+    (written,) = ast.parse(inspect.getsource(type(part))).body
+    assert ast.get_docstring(written)  # without one, `__doc__` is what dataclasses make up
     assert all(field.help.endswith(".") for field in declarations(type(part)).values())

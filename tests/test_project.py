@@ -49,7 +49,12 @@ def test_the_reference_has_every_command_and_option():
     usage = re.search(r"```text\n(.*?)```", (ROOT / "docs/reference.md").read_text(), re.DOTALL)[1]
     written = {x.split()[0]: set(re.findall(r"--[\w-]+", x)) for x in usage.split("jaxrl ")[1:]}
     assert written == {
-        name: {x for option in command.params for x in option.opts if x.startswith("--")}
+        name: {
+            x
+            for option in command.params
+            for x in option.opts + option.secondary_opts
+            if x.startswith("--")
+        }
         for name, command in typer.main.get_command(app).commands.items()
     }
 
@@ -66,3 +71,11 @@ def test_the_wheel_holds_every_package():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = {".".join(x.parent.relative_to(ROOT).parts) for x in ROOT.glob("jaxrl/**/__init__.py")}
     assert set(listed) == found | {"jaxrl.configs"}
+
+
+def test_the_manual_names_each_run_that_it_goes_on_with():
+    """`train` numbers a default name that is taken, as it is after `make run`."""
+    for page_ in PAGES:
+        text = "".join(re.findall(r"```.*?```", page_.read_text(), re.DOTALL))
+        used = re.findall(r"(?:resume|report|eval|export|backgammon) (runs/[\w-]+)", text)
+        assert set(used) <= set(re.findall(r'out[ =]"?(runs/[\w-]+)', text)), page_

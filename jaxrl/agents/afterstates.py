@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxrl import rules
-from jaxrl.agents.estimates import MAX_ENTRIES, Estimates, Estimator
-from jaxrl.agents.policies import GreedyPolicy, count_actions
+from jaxrl.agents.estimates import MAX_ENTRIES, Backup, Estimates, Estimator
+from jaxrl.agents.policies import GreedyPolicy, count_actions, for_each, greedy
 from jaxrl.agents.stepwise import Memory, Stepwise, only_step
 from jaxrl.core import Budget, Clock, Discrete, Env, InputError, Metrics, Space, Transition
 from jaxrl.core.indexing import row
@@ -32,8 +33,9 @@ class AfterstatePolicy(GreedyPolicy):
     def q_values(self, observation: Array, mask: Array | None = None) -> Array:
         """With a mask, the actions after the last legal one are skipped, and are given 0."""
         count, look = count_actions(self.env), jax.vmap(self.q_value, (None, 0))
-        if mask is None or count <= ACTIONS_AT_ONCE:
-            return look(observation, jnp.arange(count))
+        space = self.env.observation_space
+        if mask is None or count <= ACTIONS_AT_ONCE or np.ndim(observation) != len(space.shape):
+            return for_each(space, lambda x: look(x, jnp.arange(count)), observation)
 
         def some(index: Array, q: Array) -> Array:
             first = jnp.minimum(index * ACTIONS_AT_ONCE, count - ACTIONS_AT_ONCE)
@@ -46,7 +48,7 @@ class AfterstatePolicy(GreedyPolicy):
         )
 
     def probabilities(self, observation: Array, mask: Array | None = None) -> Array:
-        return rules.greedy(self.q_values(observation, mask), mask)
+        return greedy(self.q_values(observation, mask), mask)
 
 
 def afterstate_space(env: Env) -> Space:
@@ -96,16 +98,16 @@ class AfterstateLearner(Stepwise, Estimator):
     def learn(
         self, state: AfterstateState, memory: Memory, transitions: Transition, noise: Any
     ) -> tuple[AfterstateState, Memory, Metrics]:
-        def backup(step: Transition, next_action: Array) -> tuple[Array, Array]:
+        def backup(step: Transition, next_action: Array) -> tuple[Array, Backup]:
             after = state.env.afterstate(step.observation, step.action)
             next_q = self.q_values(state, step.next_observation)
             value = rules.pick(next_q, next_action)
-            greedy = step.terminated | (value == rules.best_value(next_q, step.next_mask))
-            target = rules.td_target(step.reward - after.reward, self.gamma * step.discount, value)
-            return jnp.where(greedy & ~jnp.bool(after.terminated), after.observation, spare), target
+            kept = step.terminated | (value == rules.best_value(next_q, step.next_mask))
+            target = Backup(step.reward - after.reward, self.gamma * step.discount, value)
+            return jnp.where(kept & ~jnp.bool(after.terminated), after.observation, spare), target
 
         step, spare = only_step(transitions), len(state.table.values) - 1
         memory = self.look_ahead(state, memory, step, noise)
         entries, targets = jax.vmap(backup)(step, memory.next_action)
         table, _ = self.move(state.table, (entries,), targets)
-        return AfterstateState(table, state.clock.advance(len(targets)), state.env), memory, {}
+        return AfterstateState(table, state.clock.advance(len(entries)), state.env), memory, {}

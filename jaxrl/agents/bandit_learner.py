@@ -6,9 +6,10 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxrl import rules
-from jaxrl.agents.estimates import Estimates, Estimator, table_shape
+from jaxrl.agents.estimates import Backup, Estimates, Estimator, table_shape
 from jaxrl.agents.exploration import Explorer
 from jaxrl.agents.policies import TablePolicy
 from jaxrl.agents.stepwise import only_step
@@ -28,10 +29,13 @@ class BanditState(struct.PyTreeNode):
 class BanditLearner(Explorer, Estimator):
     """Estimates each arm's mean reward, by default as the average of its samples.
 
-    Thompson sampling uses a beta posterior where rewards are 0 or 1, and otherwise a normal one,
-    whose prior is one imagined reward of initial_value.
+    Thompson sampling uses a beta posterior where rewards are 0 or 1, and otherwise a normal one.
+    That has a flat prior, and tries each arm first, unless initial_value gives an imagined reward.
     """
 
+    initial_value: float | None = field(  # type: ignore[assignment]
+        None, help="Every estimate at the start. By default 0, and no prior for Thompson sampling."
+    )
     exploration: Rule = "epsilon-greedy"  # type: ignore[assignment]
     epsilon_decay: float = 0.0
     confidence: float = field(2.0, ge=0, help="UCB's c, the weight of sqrt(ln t / visits).")
@@ -79,7 +83,8 @@ class BanditLearner(Explorer, Estimator):
         self, state: BanditState, memory: Any, transitions: Transition, noise: Any
     ) -> tuple[BanditState, Any, Metrics]:
         step = only_step(transitions)
-        table, metrics = self.move(state.table, (step.observation, step.action), step.reward)
+        index = step.observation, step.action
+        table, metrics = self.move(state.table, index, Backup(step.reward))
         return (
             state.replace(table=table, clock=state.clock.advance(len(step.reward))),
             memory,
@@ -89,6 +94,13 @@ class BanditLearner(Explorer, Estimator):
     def policy(self, state: BanditState) -> TablePolicy:
         return TablePolicy(state.table.values)
 
+    def step_size(self, visits: Any, arrivals: ArrayLike = 1) -> Any:
+        size = super().step_size(visits, arrivals)
+        if self.exploration == "thompson" and self.initial_value is None:
+            # No less than an average's, or the start at 0 would be a prior after all.
+            return jnp.maximum(size, jnp.float32(arrivals) / jnp.maximum(jnp.float32(visits), 1))
+        return size
+
     def _posterior_draw(
         self, state: BanditState, means: Array, visits: Array, noise: Array
     ) -> Array:
@@ -97,5 +109,8 @@ class BanditLearner(Explorer, Estimator):
         if state.binary:
             wins = samples * jnp.clip(means, 0, 1)
             return jax.random.beta(noise, 1 + wins, 1 + samples - wins)
-        centre = (self.initial_value + samples * means) / (1 + samples)
+        if self.initial_value is None:
+            draws = means + noise * self.reward_std / jnp.sqrt(samples)
+            return jnp.where(visits > 0, draws, jnp.inf)
+        centre = means + (self.initial_value - means) / (1 + samples)
         return centre + noise * self.reward_std / jnp.sqrt(1 + samples)

@@ -12,6 +12,7 @@ from jax import Array
 from jaxrl import rules
 from jaxrl.agents.n_step import Experience
 from jaxrl.agents.off_policy import OffPolicy, OffPolicyState
+from jaxrl.agents.policies import for_each
 from jaxrl.core import Box, Env, InputError, Policy, field
 from jaxrl.core.backend import multiplying_in
 from jaxrl.core.noise import Normal, Uniform
@@ -30,7 +31,7 @@ class ContinuousNetwork(nn.Module):
         return self.q_value(observation, self.best(observation))
 
     def best(self, observation: Array) -> Array:
-        return jnp.clip(self.aim(observation), -1, 1)
+        return self.confined(self.aim(observation))
 
     def aim(self, observation: Array) -> Array:
         """The best action, or a place beyond the bound that it lies on."""
@@ -42,6 +43,11 @@ class ContinuousNetwork(nn.Module):
     @property
     def size(self) -> int:
         return math.prod(self.space.shape)
+
+    @nn.nowrap
+    def confined(self, aim: Array) -> Array:
+        """An element whose bounds are equal is -1, as in every stored action."""
+        return jnp.where(np.ravel(self.space.low < self.space.high), jnp.clip(aim, -1, 1), -1.0)
 
     @nn.nowrap
     def to_unit(self, action: Array) -> Array:
@@ -64,11 +70,17 @@ class ContinuousPolicy(Policy):
 
     @multiplying_in()
     def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
-        return self.network.from_unit(self.network.bind(self.params).best(observation))
+        best = self.network.bind(self.params).best
+        return for_each(
+            self.network.torso.space, lambda x: self.network.from_unit(best(x)), observation
+        )
 
     @multiplying_in()
     def state_values(self, observation: Array) -> Array:
-        return self.network.bind(self.params)(observation) / self.reward_scale
+        return (
+            for_each(self.network.torso.space, self.network.bind(self.params), observation)
+            / self.reward_scale
+        )
 
     @multiplying_in()
     def q_value(self, observation: Array, action: Array) -> Array:

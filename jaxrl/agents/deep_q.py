@@ -117,6 +117,11 @@ class DeepQ(Explorer, Neural):
             variables = network.init(key, observation)
             if set(variables) != {"params"}:
                 raise MistakeError(f"should have parameters alone, not {list(variables)}.")
+            for dtype in {x.dtype for x in jax.tree.leaves(variables) if x.dtype.itemsize < 4}:
+                raise MistakeError(
+                    f"has {dtype} parameters, in which small updates are lost. "
+                    "Leave param_dtype at float32; its dtype may be narrower."
+                )
             shape = getattr(network.apply(variables, observation), "shape", None)
             if shape != (actions := count_actions(env),):
                 raise MistakeError(

@@ -8,21 +8,31 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxrl import rules
 from jaxrl.agents.policies import count_actions
 from jaxrl.core import Agent, Discrete, Env, InputError, Metrics, field
 from jaxrl.core.backend import once
 from jaxrl.core.indexing import Index, entries, with_entries
+from jaxrl.core.sums import Sum
 
 MAX_ENTRIES = 2**30
 COMPARED_INSTANCES = 64  # up to here, comparing all pairs is cheaper than a pass over the table
 
 
 class Estimates(NamedTuple):
-    """Three arrays of one shape. The last two are None where the step sizes do not need them."""
+    """Three arrays of one shape."""
 
     values: Array
-    visits: Array | None
-    residue: Array | None  # what rounding took from `values`; without it, small steps get lost
+    visits: Array | None  # None where the step sizes do not need them
+    residue: Array  # as in `Sum`; without it, small steps get lost
+
+
+class Backup(NamedTuple):
+    """The parts of the target `reward + discount * next_value`."""
+
+    reward: ArrayLike
+    discount: ArrayLike = 0.0
+    next_value: ArrayLike = 0.0
 
 
 class Estimator(Agent):
@@ -45,14 +55,11 @@ class Estimator(Agent):
 
     def estimates(self, shape: tuple[int, ...], counted: bool = False) -> Estimates:
         """An untrained table. It counts visits if the step size needs them, or if `counted`."""
-        values = jnp.full(shape, self.initial_value, jnp.float32)
+        start = 0.0 if self.initial_value is None else self.initial_value
+        values = jnp.full(shape, start, jnp.float32)
         counted |= self._exponent is not None
-        # Steps of 1 / n**0.6 never get small enough for rounding to swallow them.
-        fine = self._exponent is not None and (
-            self.visit_exponent is not None or self._exponent > 0.6
-        )
         visits = jnp.zeros(shape, jnp.uint32) if counted else None
-        return Estimates(values, visits, jnp.zeros_like(values) if fine else None)
+        return Estimates(values, visits, jnp.zeros_like(values))
 
     def step_size(self, visits: Any, arrivals: ArrayLike = 1) -> Any:
         """For the mean error of `arrivals` updates at once, which `visits` includes."""
@@ -63,7 +70,7 @@ class Estimator(Agent):
         return rate * jnp.exp(self._exponent * jnp.log(share))  # a power would not be vectorised
 
     def move(
-        self, table: Estimates, index: Index, targets: Array, ready: ArrayLike = True
+        self, table: Estimates, index: Index, backup: Backup, ready: ArrayLike = True
     ) -> tuple[Estimates, Metrics]:
         """Moves the entry of each instance towards its target, if `ready`.
 
@@ -71,12 +78,11 @@ class Estimator(Agent):
         same numbers, so the order of the writes does not matter.
         """
         flat = jnp.ravel_multi_index(index, table.values.shape, mode="clip")
-        arrivals, targets = pool(flat, table.values.size, targets)
         old = jax.tree.map(lambda x: entries(x, index), table)
+        arrivals, errors = pool(flat, table.values.size, once(rules.td_error(*backup, old.values)))
         visits = visited(old.visits, jnp.where(ready, arrivals, 0))
-        errors = once(targets - old.values)
         change = self.step_size(visits, arrivals) * errors
-        new = shifted(old._replace(visits=visits), jnp.where(ready, change, 0.0))
+        new = shifted(old._replace(visits=visits), once(jnp.where(ready, change, 0.0)))
         table = jax.tree.map(lambda x, y: with_entries(x, index, y), table, new)
         return table, {"td_error": jnp.where(ready, jnp.mean(jnp.abs(errors)), jnp.nan)}
 
@@ -95,16 +101,16 @@ def table_shape(env: Env) -> tuple[int, int]:
     return observations.n, count_actions(env)
 
 
-def pool(places: Array, size: int, targets: Array) -> tuple[Array, Array]:
-    """For each instance, how many share its entry, and their mean target."""
+def pool(places: Array, size: int, errors: Array) -> tuple[Array, Array]:
+    """For each instance, how many share its entry, and their mean error."""
     if len(places) == 1:
-        return jnp.ones(1, jnp.int32), targets
+        return jnp.ones(1, jnp.int32), errors
     if len(places) <= COMPARED_INSTANCES:
         same = places[:, None] == places[None, :]
-        count, total = jnp.sum(same, axis=1), jnp.sum(jnp.where(same, targets[None], 0.0), axis=1)
+        count, total = jnp.sum(same, axis=1), jnp.sum(jnp.where(same, errors[None], 0.0), axis=1)
     else:
         count = jnp.bincount(places, length=size)[places]
-        total = jax.ops.segment_sum(targets, places, size)[places]
+        total = jax.ops.segment_sum(errors, places, size)[places]
     return count, jnp.float32(total / count)
 
 
@@ -116,9 +122,6 @@ def visited(visits: Array | None, arrivals: Array) -> Array | None:
 
 
 def shifted(table: Estimates, change: Array) -> Estimates:
-    """Adds `change` to the values, by Kahan's summation where there is a residue."""
-    if table.residue is None:
-        return table._replace(values=jnp.float32(table.values + change))
-    change = jnp.float32(change + table.residue)
-    values = table.values + change
-    return Estimates(values, table.visits, change - (values - table.values))
+    """Adds `change` to the values."""
+    values, residue = Sum(table.values, table.residue).plus(change)
+    return Estimates(values, table.visits, residue)

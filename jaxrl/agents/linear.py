@@ -11,7 +11,7 @@ from jax import Array
 
 from jaxrl.agents import traces
 from jaxrl.agents.features import MAX_FEATURES, Features, Fourier, OneHot, Own, Tiles
-from jaxrl.agents.policies import GreedyPolicy, count_actions
+from jaxrl.agents.policies import GreedyPolicy, count_actions, for_each
 from jaxrl.agents.stepwise import Memory, Stepwise, only_step
 from jaxrl.core import (
     Budget,
@@ -30,6 +30,7 @@ from jaxrl.core.errors import suggest
 from jaxrl.core.mistakes import MistakeError, calling
 from jaxrl.core.recipe import Recipe
 from jaxrl.core.spaces import blank
+from jaxrl.core.sums import Sum
 
 KINDS = ("one-hot", "tiles", "fourier")
 
@@ -40,8 +41,11 @@ class LinearPolicy(GreedyPolicy):
 
     @multiplying_in()
     def q_values(self, observation: Array) -> Array:
-        features = self.features(observation)
-        return self.weights @ features if features.ndim == 1 else features @ self.weights
+        def values(observation: Array) -> Array:
+            features = self.features(observation)
+            return self.weights @ features if features.ndim == 1 else features @ self.weights
+
+        return for_each(self.features.space, values, observation)
 
     def gradient(self, observation: Array, action: Array) -> Array:
         """Of Q(observation, action), with respect to the weights."""
@@ -53,6 +57,7 @@ class LinearPolicy(GreedyPolicy):
 
 class LinearState(struct.PyTreeNode):
     policy: LinearPolicy
+    residue: Array  # of the weights, as in `Sum`
     clock: Clock
 
 
@@ -137,7 +142,9 @@ class LinearSARSA(Stepwise):
         basis = self._basis(env)
         *rows, size = jax.eval_shape(basis, blank(env.observation_space)).shape
         weights = jnp.zeros(size if rows else (count_actions(env), size), jnp.float32)
-        return LinearState(LinearPolicy(basis, weights), Clock.start(budget))
+        return LinearState(
+            LinearPolicy(basis, weights), jnp.zeros_like(weights), Clock.start(budget)
+        )
 
     def policy(self, state: LinearState) -> LinearPolicy:
         return state.policy
@@ -163,8 +170,8 @@ class LinearSARSA(Stepwise):
         )
         rate = schedules.decayed(self.learning_rate, self.learning_rate_decay, state.clock.progress)
         rates = jnp.broadcast_to(policy.features.rates, direction.shape)
-        weights = jnp.float32(policy.weights + rate * rates * direction)
-        state = LinearState(policy.replace(weights=weights), state.clock.advance(len(q)))
+        weights, residue = Sum(policy.weights, state.residue).plus(rate * rates * direction)
+        state = LinearState(policy.replace(weights=weights), residue, state.clock.advance(len(q)))
         return state, memory._replace(trace=trace), {"td_error": jnp.mean(jnp.abs(errors.own))}
 
     def _basis(self, env: Env) -> Features:

@@ -28,7 +28,7 @@ class Quadratic(ContinuousNetwork):
         value, aim, entries = jnp.split(self.head(observation), [1, 1 + self.size])
         rows, columns = np.tril_indices(self.size)
         entries = jnp.where(rows == columns, nn.softplus(entries), entries)
-        products = entries * (unit - jnp.clip(aim, -1, 1))[rows]
+        products = entries * (unit - self.confined(aim))[rows]
         stretched = products @ np.eye(self.size, dtype=np.float32)[columns]
         return value[0] - jnp.sum(stretched**2) / 2
 

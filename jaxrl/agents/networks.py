@@ -99,6 +99,10 @@ class QNetwork(nn.Module):
     actions: int
     dueling: bool
 
+    @property
+    def space(self) -> Space:
+        return self.torso.space
+
     @nn.compact
     def __call__(self, observation: Array) -> Array:
         outputs = dense(self.torso(observation), self.actions + self.dueling)
@@ -116,4 +120,4 @@ class OwnNetwork(nn.Module):
 
     @nn.compact
     def __call__(self, observation: Array) -> Array:
-        return self.recipe()(encode(self.space, observation))
+        return jnp.float32(self.recipe()(encode(self.space, observation)))

@@ -17,6 +17,7 @@ from jaxrl.core import Budget, Env, FieldError, Metrics, Transition, field, sche
 from jaxrl.core.noise import Bits, Uniform
 
 LOWEST_ERROR = 1e-3  # so that every experience may be drawn again
+POLYAK = 0.02  # the default step of a target network that moves after every collection
 
 
 class OffPolicyState(NeuralState):
@@ -61,8 +62,12 @@ class OffPolicy(Neural):
         static=False,
         help="Steps between moves of the target network, which moves at most once a collection.",
     )
-    target_step_size: float = field(
-        0.02, gt=0, le=1, help="Share of the way that it then moves: 1 is a hard copy, less Polyak."
+    target_step_size: float | None = field(
+        None,
+        gt=0,
+        le=1,
+        follows="target_period",
+        help="Polyak coefficient (tau). By default 0.02, or with a target_period 1: a hard copy.",
     )
 
     @abc.abstractmethod
@@ -209,7 +214,10 @@ class OffPolicy(Neural):
         if not self.target_network:
             return state
         phase, due = schedules.periodic(state.target_phase, steps, self.target_period)
-        step_size = jnp.where(due, self.target_step_size, 0.0)
+        usual = jnp.where(self.target_period > 1, 1.0, POLYAK)
+        step_size = jnp.where(
+            due, usual if self.target_step_size is None else self.target_step_size, 0.0
+        )
         target_params = optax.incremental_update(state.params, state.target_params, step_size)
         return state.replace(target_params=target_params, target_phase=phase)
 

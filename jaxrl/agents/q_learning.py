@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl import rules
-from jaxrl.agents.estimates import table_shape
+from jaxrl.agents.estimates import Backup, table_shape
 from jaxrl.agents.n_step import Experience, Pending, fold
 from jaxrl.agents.policies import TablePolicy
 from jaxrl.agents.stepwise import Memory, only_step
@@ -25,9 +25,9 @@ class QLearning(Tabular):
 
     n_step: int = field(1, ge=1, le=64, help="Rewards in a target before it bootstraps.")
 
-    def target(self, state: TableState, item: Experience, extra: Any) -> Array:
-        next_q = row(state.table.values, item.next_observation)
-        return rules.q_target(item.reward, item.discount, next_q, item.next_mask)
+    def next_value(self, state: TableState, item: Experience, extra: Any) -> Array:
+        """What the target bootstraps from."""
+        return rules.best_value(row(state.table.values, item.next_observation), item.next_mask)
 
     def check_budget(self, budget: Budget) -> None:
         if budget.steps < (needed := self.n_step * budget.num_envs):
@@ -48,13 +48,14 @@ class QLearning(Tabular):
         steps = jax.tree.map(lambda x: x[None], self._with_action(step, memory.next_action))
         pending, items = fold(state.pending, steps, self.gamma)
         index, extra = self._entries(items, noise)
-        targets = jax.vmap(self.target, (None, 0, 0))(state, items, extra)
+        next_values = jax.vmap(self.next_value, (None, 0, 0))(state, items, extra)
+        backup = Backup(items.reward, items.discount, next_values)
         ready = self.n_step == 1 or state.clock.steps.as_float() >= pending.ended.size
-        table, metrics = self.move(state.table, index, targets, ready)
-        return TableState(table, state.clock.advance(len(targets)), pending), memory, metrics
+        table, metrics = self.move(state.table, index, backup, ready)
+        return TableState(table, state.clock.advance(len(next_values)), pending), memory, metrics
 
     def _entries(self, items: Experience, noise: Any) -> tuple[tuple[Array, ...], Any]:
-        """The entries to update, and whatever else `target` needs to know about them."""
+        """The entries to update, and whatever else `next_value` needs to know about them."""
         return (items.observation, items.action), None
 
     def _with_action(self, step: Transition, next_action: Any) -> Transition:
@@ -68,19 +69,17 @@ class SARSA(QLearning):
 
     on_policy = True
 
-    def target(self, state: TableState, item: Experience, extra: Any) -> Array:
+    def next_value(self, state: TableState, item: Experience, extra: Any) -> Array:
         observation, action = item.next_observation
-        next_value = rules.pick(row(state.table.values, observation), action)
-        return rules.td_target(item.reward, item.discount, next_value)
+        return rules.pick(row(state.table.values, observation), action)
 
 
 class ExpectedSARSA(QLearning):
     """Bootstraps from the mean value of the next action, by the chances of exploring."""
 
-    def target(self, state: TableState, item: Experience, extra: Any) -> Array:
+    def next_value(self, state: TableState, item: Experience, extra: Any) -> Array:
         next_q = row(state.table.values, item.next_observation)
-        chances = self.explore(next_q, item.next_mask, state.clock)
-        return rules.expected_target(item.reward, item.discount, next_q, chances)
+        return rules.expected_value(next_q, self.explore(next_q, item.next_mask, state.clock))
 
 
 class DoubleQLearning(QLearning):
@@ -89,12 +88,11 @@ class DoubleQLearning(QLearning):
     It acts on their mean (van Hasselt, 2010).
     """
 
-    def target(self, state: TableState, item: Experience, extra: Any) -> Array:
+    def next_value(self, state: TableState, item: Experience, extra: Any) -> Array:
         first, second = row(state.table.values, item.next_observation)
         own, other = jnp.where(extra, second, first), jnp.where(extra, first, second)
         # Ties are common in a table, and the first of them is seldom the one that the other knows.
-        best = rules.greedy(own, item.next_mask)
-        return rules.expected_target(item.reward, item.discount, other, best)
+        return rules.expected_value(other, rules.greedy(own, item.next_mask))
 
     def learn_noise(self, env: Env, num_envs: int) -> Uniform:
         return Uniform((num_envs,))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jax import Array
 
@@ -38,8 +39,12 @@ class RandomPolicy(Policy):
     def choose(self, mask: Array | None, noise: Array) -> Array:
         """The action for uniform draws of the action's shape."""
         if isinstance(self.space, Box):
-            low, high = jnp.asarray(self.space.low), jnp.asarray(self.space.high)
-            return (low + noise * (high - low)).astype(self.space.dtype)
+            low, high, dtype = self.space.low, self.space.high, self.space.dtype
+            width = (high.astype(float) - low).astype(np.float32)
+            if jnp.issubdtype(dtype, np.floating):
+                return (low + noise * width).astype(dtype)
+            steps = jnp.minimum(jnp.floor(noise * (width + 1)), width).astype(jnp.uint32)
+            return (steps + low.astype(np.uint32)).astype(dtype)  # modular, so negatives work too
         if mask is None:
             return (noise * self.space.n).astype(jnp.int32)
         return sample(rules.uniform(self.space.n, mask), noise)
@@ -47,6 +52,10 @@ class RandomPolicy(Policy):
 
 class Random(Agent):
     """Takes uniformly random legal actions and learns nothing."""
+
+    @property
+    def reads_observations(self) -> bool:
+        return type(self) is not Random
 
     def check_env(self, env: Env) -> None:
         if isinstance(env.action_space, Box) and not env.action_space.bounded.all():

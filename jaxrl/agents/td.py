@@ -7,10 +7,21 @@ import numpy as np
 from jax import Array
 
 from jaxrl import rules
-from jaxrl.agents.estimates import Estimates, pool, table_shape
+from jaxrl.agents.estimates import Estimates, pool, shifted, table_shape
+from jaxrl.agents.policies import checked
 from jaxrl.agents.stepwise import only_step
 from jaxrl.agents.traces import Errors, Tracer
-from jaxrl.core import Budget, Env, FieldError, InputError, Metrics, Policy, Transition, field
+from jaxrl.core import (
+    Budget,
+    Discrete,
+    Env,
+    FieldError,
+    InputError,
+    Metrics,
+    Policy,
+    Transition,
+    field,
+)
 from jaxrl.core.indexing import row
 from jaxrl.core.model import policy_table
 from jaxrl.core.noise import Uniform, draw, sample
@@ -24,7 +35,7 @@ class Prediction(Policy):
     values: Array  # [states]
 
     def state_values(self, observation: Array) -> Array:
-        return row(self.values, observation)
+        return row(self.values, checked(Discrete(len(self.values)), observation))
 
     def probabilities(self, observation: Array, mask: Array | None = None) -> Array:
         weights = row(self.weights, observation) * (True if mask is None else mask)
@@ -109,7 +120,7 @@ class TD(Tracer):
         self, state: TDState, memory: Array, transitions: Transition, noise: Any
     ) -> tuple[TDState, Array, Metrics]:
         step = only_step(transitions)
-        error = self._targets(state, step) - state.table.values[step.observation]
+        error = self._errors(state, step)
         index, errors = (step.observation,), Errors(error, error, step.discount)
         table, trace = self.spread(state.table, memory, index, errors, self.gamma)
         return state._replace(table=table), trace, {}
@@ -119,14 +130,10 @@ class TD(Tracer):
 
         Each state's sum is divided by its visits, which keeps the fixed point and any step stable.
         """
-        values = state.table.values
-        _, targets = pool(data.observation, len(values), self._targets(state, data))
-        errors = targets - values[data.observation]
+        _, errors = pool(data.observation, len(state.table.values), self._errors(state, data))
         rate = 1.0 if self.learning_rate is None else self.learning_rate
-        values = values.at[data.observation].set(
-            jnp.float32(values[data.observation] + rate * errors)
-        )
-        state = state._replace(table=state.table._replace(values=values))
+        change = jnp.zeros_like(state.table.values).at[data.observation].set(errors) * rate
+        state = state._replace(table=shifted(state.table, change))
         return state, {"largest_error": jnp.max(jnp.abs(errors))}
 
     def policy(self, state: TDState) -> Prediction:
@@ -136,6 +143,9 @@ class TD(Tracer):
     def _traced(self) -> bool:
         return not isinstance(self.lambda_, float) or self.lambda_ > 0
 
-    def _targets(self, state: TDState, steps: Transition) -> Array:
-        next_values = state.table.values[steps.next_observation]
-        return rules.td_target(steps.reward, steps.discount * self.gamma, next_values)
+    def _errors(self, state: TDState, steps: Transition) -> Array:
+        values, next_values = (
+            state.table.values[x] for x in (steps.observation, steps.next_observation)
+        )
+        errors = rules.td_error(steps.reward, steps.discount * self.gamma, next_values, values)
+        return jnp.float32(errors)

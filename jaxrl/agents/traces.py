@@ -21,16 +21,17 @@ class Errors(NamedTuple):
 def sarsa_errors(
     q: Array, next_q: Array, step: Transition, next_action: Array, gamma: ArrayLike
 ) -> Errors:
-    target = rules.td_target(step.reward, step.discount * gamma, rules.pick(next_q, next_action))
-    error = target - rules.pick(q, step.action)
+    taken, next_value = rules.pick(q, step.action), rules.pick(next_q, next_action)
+    error = rules.td_error(step.reward, step.discount * gamma, next_value, taken)
     return Errors(error, error, step.discount)
 
 
 def q_errors(q: Array, next_q: Array, step: Transition, gamma: ArrayLike, cut: bool) -> Errors:
     """Watkins's form cuts the traces at an action that is not greedy. Peng's does not."""
-    target = rules.q_target(step.reward, step.discount * gamma, next_q, step.next_mask)
+    backup = step.reward, step.discount * gamma, rules.best_value(next_q, step.next_mask)
     taken, best = rules.pick(q, step.action), rules.best_value(q, step.mask)
-    return Errors(target - taken, target - best, step.discount, not cut or taken == best)
+    own, past = rules.td_error(*backup, taken), rules.td_error(*backup, best)
+    return Errors(own, past, step.discount, not cut or taken == best)
 
 
 def follow(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from jaxrl.core import InputError
+from jaxrl.runs.config import parse_toml
 
 
 def assignments(arguments: list[str]) -> dict[str, Any]:
@@ -43,6 +44,6 @@ def _value(text: str) -> Any:
 
 def _toml(text: str) -> Any:
     try:
-        return tomllib.loads(f"value = {text}")["value"]
+        return parse_toml(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         return None

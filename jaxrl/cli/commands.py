@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import io
 import json
 import os
 import sys
@@ -14,6 +13,7 @@ import typer
 from rich.console import Console
 
 from jaxrl.cli.exits import BAD_INPUT, exit_codes, fail
+from jaxrl.cli.streams import outlive_readers
 
 app = typer.Typer(
     help="Train populations of reinforcement-learning agents in JAX.",
@@ -23,12 +23,26 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+
+def _note_later_run(directory: Path) -> Path:
+    """`train` numbers a name that is taken, so the plain name may not be the run that is meant."""
+    parts = (x.parent.name.rpartition("-") for x in directory.parent.glob("*-*/run.json"))
+    if later := [
+        int(number) for name, _, number in parts if name == directory.name and number.isdecimal()
+    ]:
+        typer.echo(f"note: {directory}-{max(later)} is a later run of the same name.", err=True)
+    return directory
+
+
 Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a key, as in agent.gamma=0.98."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, not a table.")]
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run directory.")]
+Replace = Annotated[bool, typer.Option("--replace", help="Even if the file exists.")]
+Folder = Annotated[
+    Path, typer.Argument(metavar="DIR", help="A run directory.", callback=_note_later_run)
+]
 PointNumber = Annotated[int | None, typer.Option(metavar="N", help="By default the best.")]
 SeedIndex = Annotated[
     int | None,
@@ -140,6 +154,7 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE.gif", help="Also draw an episode of one member.")
     ] = None,
     seed: SeedIndex = None,
+    replace: Replace = False,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -153,7 +168,7 @@ def evaluate(
 
         runtime.configure()
         if video:
-            check_output(video, (".gif",))
+            check_output(video, (".gif",), replace)
         if video and gymnasium:
             fail("--video draws the run's own environment. Leave out --gymnasium.", BAD_INPUT)
         if seed is not None and not video:
@@ -177,9 +192,12 @@ def export(
     point: PointNumber = None,
     seed: SeedIndex = None,
     keys: Annotated[
-        bool, typer.Option("--keys", help="Also take random keys, to break ties uniformly.")
-    ] = False,
-    replace: Annotated[bool, typer.Option("--replace", help="Even if FILE exists.")] = False,
+        bool | None,
+        typer.Option(
+            help="Take random keys, to break ties. By default if the score depends on it."
+        ),
+    ] = None,
+    replace: Replace = False,
     force: Force = False,
 ) -> None:
     """Write one member's greedy policy as a jax.export artifact, which runs without jaxrl."""
@@ -191,13 +209,11 @@ def export(
         from jaxrl.runs.training import load
 
         runtime.configure()
-        storage.check_output(file)
-        if file.exists() and not replace:
-            fail(f"{file} exists. Choose another name, or use --replace.", BAD_INPUT)
+        storage.check_output(file, replace=replace)
         member = load(directory, force=force).member(point, seed)
         exported = export_policy(member.env, member.policy, keys)
         storage.write(file, bytes(exported.serialize()))
-        _console(wrap=False).print(render_export(member, exported, file))
+        _console(wrap=False).print(render_export(member, exported, file, keys))
 
 
 @app.command()
@@ -243,6 +259,7 @@ def solve(
     picture: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also draw it, as .png, .svg or .pdf.")
     ] = None,
+    replace: Replace = False,
     as_json: AsJson = False,
 ) -> None:
     """Find the optimal values and policy of a finite environment, exactly."""
@@ -257,7 +274,7 @@ def solve(
         choices: dict[str, Any] = {"method": method, "max_iterations": max_iterations}
         solver = planning.Solver(gamma=gamma, horizon=horizon, **choices)
         if picture:
-            check_output(picture, pictures.FORMATS)
+            check_output(picture, pictures.FORMATS, replace)
         with contextlib.redirect_stdout(sys.stderr):
             env = read_env(problem, arguments.assignments(assignments or []))
             solved = planning.solve(env, **solver.as_dict())
@@ -285,8 +302,7 @@ def list_names(
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # for arrows and users' names, also in a pipe
+    outlive_readers()
     if metadata.version("jaxlib").startswith("0.10."):
         # With AVX-512 it logs a false alarm for each cached program. Failures still raise.
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

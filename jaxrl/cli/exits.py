@@ -16,11 +16,14 @@ def fail(message: str, status: int = FAILED) -> NoReturn:
 
 @contextlib.contextmanager
 def exit_codes() -> Iterator[None]:
+    """Surrounds each command, which then also imports nothing from a run directory."""
     from jaxrl.core import InputError
     from jaxrl.core.errors import RunError
+    from jaxrl.runs.imports import outside_runs
 
     try:
-        yield
+        with outside_runs():
+            yield
     except InputError as error:
         fail(str(error), BAD_INPUT)
     except RunError as error:

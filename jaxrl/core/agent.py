@@ -115,6 +115,11 @@ class Agent(Fields, abc.ABC):
         """How exactly an accelerator multiplies matrices in training."""
         return "float32"
 
+    @property
+    def reads_observations(self) -> bool:
+        """If not, training does not check them against their space."""
+        return True
+
     def initial_memory(self, state: Any) -> Any:
         """One instance's memory at the start of an episode."""
         return ()

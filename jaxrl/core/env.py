@@ -8,7 +8,7 @@ import jax
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrl.core.fields import INT32_MAX, Fields, field
+from jaxrl.core.fields import INT32_MAX, Fields, field, subclass
 from jaxrl.core.model import FiniteModel
 from jaxrl.core.noise import Key, draw
 from jaxrl.core.spaces import Space
@@ -97,6 +97,13 @@ class Env(Fields, abc.ABC):
         """The problem that one member faces throughout, where that is itself random."""
         return self
 
+    def fixed(self, key: Array) -> Self:
+        """The problem that `key` draws, as an environment that draws no other."""
+        if not (drawn := self.draw(key)).is_drawn:
+            return drawn
+        cls = subclass(type(self).__name__, type(self), {}, draw=Env.draw)
+        return cls.unchecked(drawn.as_dict())
+
     @property
     def is_drawn(self) -> bool:
         """Whether `draw` gives each member a problem of its own."""
@@ -137,6 +144,16 @@ class Env(Fields, abc.ABC):
     def binary_rewards(self) -> bool:
         """Whether every reward is 0 or 1."""
         return False
+
+    @property
+    def keeps_bounds(self) -> bool:
+        """Whether a float observation beyond its bounds is a mistake, or they only give a scale."""
+        return True
+
+    @property
+    def longer_is_better(self) -> bool | None:
+        """Whether long episodes are the aim, or short ones. None if neither."""
+        return True if self.default_score == "episode_length" else None
 
     @property
     def step_limit(self) -> int | None:

@@ -2,11 +2,12 @@
 
 import dataclasses
 import functools
+import re
 import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, dataclass_transform
+from typing import Annotated, Any, Literal, Self, TypeVar, dataclass_transform
 
 import jax
 import numpy as np
@@ -20,6 +21,18 @@ INT32_MAX = 2**31 - 1
 
 _COMPARISONS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 
+Other = TypeVar("Other", bound="Fields")
+
+
+class PointedThousands(float):
+    """A number that was typed like 20.000, which to many means 20000."""
+
+    PATTERN = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*")
+
+    @classmethod
+    def parse(cls, text: str) -> float:
+        return cls(text) if cls.PATTERN.fullmatch(text) else float(text)
+
 
 def field(
     default: Any = REQUIRED,
@@ -27,6 +40,7 @@ def field(
     help: str | None = None,
     static: bool | None = None,
     read: Callable[[Any, Path], Any] | None = None,
+    follows: str | None = None,
     gt: float | None = None,
     ge: float | None = None,
     lt: float | None = None,
@@ -43,12 +57,20 @@ def field(
         a path is relative to, and returns the content, or raises `InputError`. Content passes
         through. For a run directory it needs `as_file()`, which gives a suffix and the bytes to
         read again, or else a `str` that reads as the same.
+      follows: another field, which its default suits. A preset's value for it is dropped where the
+        user sets that other one.
       gt, ge, lt, le: its bounds. For a tuple they hold for each element.
     """
     bounds = {
         kind: x for kind, x in zip(_COMPARISONS, (gt, ge, lt, le), strict=True) if x is not None
     }
-    given = {"help": help, "static": static, "read": read, "bounds": bounds or None}
+    given = {
+        "help": help,
+        "static": static,
+        "read": read,
+        "follows": follows,
+        "bounds": bounds or None,
+    }
     metadata = {name: value for name, value in given.items() if value is not None}
     return dataclasses.field(default=default, metadata=metadata)
 
@@ -63,6 +85,7 @@ class Declaration:
     help: str
     static: bool
     read: Callable[[Any, Path], Any] | None
+    follows: str | None
     bounds: Mapping[str, float]
 
     @property
@@ -103,6 +126,14 @@ class Declaration:
             value = value.tolist()
         if isinstance(value, bool) and not {bool, Any} & set(_parts(self.type)):
             raise FieldError(self.name, f"{value!r} is not valid. This field is not a switch.")
+        for entry in value if isinstance(value, list | tuple) else [value]:
+            typed = isinstance(entry, str) and PointedThousands.PATTERN.fullmatch(entry)
+            if (typed or isinstance(entry, PointedThousands)) and self.whole:
+                text = f"{float(entry):.3f}"
+                raise FieldError(
+                    self.name,
+                    f"{text} has two readings. Write {text.replace('.', '_')}, if so meant.",
+                )
         try:
             return self._adapter.validate_python(value)
         except pydantic.ValidationError as error:
@@ -147,8 +178,17 @@ class Fields:
         for name, declaration in declared.items():
             value = declaration.validate(values.get(name, declaration.default))
             object.__setattr__(self, name, value)
+        object.__setattr__(self, "_given", frozenset(values))
         if not _is_traced(list(values.values())):
             self.validate()
+
+    @classmethod
+    def restored(cls, **values: Any) -> Self:
+        """An instance whose fields are each validated, but not against each other."""
+        declared = declarations(cls).items()
+        return cls.unchecked(
+            {name: x.validate(values.get(name, x.default)) for name, x in declared}
+        )
 
     @classmethod
     def unchecked(cls, values: Mapping[str, Any]) -> Self:
@@ -171,13 +211,25 @@ class Fields:
         declared = declarations(type(self))
         return [name for name, x in values.items() if not np.array_equal(x, declared[name].default)]
 
+    def given(self) -> list[str]:
+        """The fields that have been given a value, even if that is their default."""
+        named, changed = vars(self).get("_given", ()), self.changed()
+        values = self.as_dict().items()
+        return [name for name, x in values if name in changed or (name in named and x is not None)]
+
     def as_dict(self) -> dict[str, Any]:
         """Every field by name."""
         return {name: getattr(self, name) for name in declarations(type(self))}
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some fields changed."""
-        return type(self)(**self.as_dict() | changes)
+        return self.recast(type(self), **changes)
+
+    def recast(self, cls: type[Other], /, **changes: Any) -> Other:
+        """The same as an instance of `cls`, which has these fields among its own."""
+        copy = cls(**self.as_dict() | changes)
+        object.__setattr__(copy, "_given", frozenset({*vars(self).get("_given", ()), *changes}))
+        return copy
 
 
 def subclass(name: str, base: type, fields: Mapping[str, tuple[Any, Any]], **namespace: Any) -> Any:
@@ -206,7 +258,9 @@ def _declarations(cls: type) -> dict[str, Declaration]:
     hints = typing.get_type_hints(cls)
     declared = {}
     for name in (entry.name for entry in dataclasses.fields(cls)):
-        metadata: dict[str, Any] = {"help": "", "static": None, "read": None, "bounds": {}}
+        metadata: dict[str, Any] = {"help": "", "bounds": {}} | dict.fromkeys(
+            ("static", "read", "follows")
+        )
         for base in reversed(cls.__mro__):
             if inherited := vars(base).get("__dataclass_fields__", {}).get(name):
                 metadata |= inherited.metadata

@@ -1,10 +1,13 @@
 """Indexing without the checks that would keep XLA from vectorising it. Indices must be in range."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.custom_batching import custom_vmap
 from jax.typing import ArrayLike
 
 from jaxrl.core.backend import on_cpu, once
+from jaxrl.core.fields import INT32_MAX
 
 Index = tuple[Array, ...]  # an array for each axis
 
@@ -32,15 +35,63 @@ def with_row(array: Array, index: ArrayLike | Index, values: Array) -> Array:
 
 def entries(array: Array, index: Index) -> Array:
     """Single elements. An index past an end is taken to be at it."""
-    return row(*_addressed(array, index))
+    if on_cpu():
+        return _flat_entries(array.ravel(), _flat(array, index))
+    return row(array, _clipped(array, index))
 
 
 def with_entries(array: Array, index: Index, values: Array) -> Array:
-    return with_row(*_addressed(array, index), values).reshape(array.shape)
-
-
-def _addressed(array: Array, index: Index) -> tuple[Array, Array | Index]:
-    """A CPU is faster with one flat index. A GPU would copy the whole array to flatten it."""
     if on_cpu():
-        return array.ravel(), jnp.ravel_multi_index(index, array.shape, mode="clip")
-    return array, tuple(jnp.clip(x, 0, n - 1) for x, n in zip(index, array.shape, strict=True))
+        return _with_flat_entries(array.ravel(), _flat(array, index), values).reshape(array.shape)
+    return with_row(array, _clipped(array, index), values)
+
+
+def _clipped(array: Array, index: Index) -> Index:
+    return tuple(jnp.clip(x, 0, n - 1) for x, n in zip(index, array.shape, strict=True))
+
+
+# A CPU is several times as fast with one flat index, so under `vmap` the arrays of all members are
+# indexed as one. A GPU would copy an array to flatten it.
+
+
+def _flat(array: Array, index: Index) -> Array:
+    return jnp.ravel_multi_index(index, array.shape, mode="clip")
+
+
+@custom_vmap
+def _flat_entries(array: Array, index: Array) -> Array:
+    return row(array, index)
+
+
+@custom_vmap
+def _with_flat_entries(array: Array, index: Array, values: Array) -> Array:
+    return with_row(array, index, values)
+
+
+@_flat_entries.def_vmap
+def _entries_of_members(count: int, batched: list[bool], *arguments: Array) -> tuple[Array, bool]:
+    array, index = _stacked(count, batched, arguments)
+    if array.size > INT32_MAX:
+        return jax.vmap(row)(array, index), True
+    return _flat_entries(array.ravel(), _joint(array, index)).reshape(index.shape), True
+
+
+@_with_flat_entries.def_vmap
+def _with_entries_of_members(
+    count: int, batched: list[bool], *arguments: Array
+) -> tuple[Array, bool]:
+    array, index, values = _stacked(count, batched, arguments)
+    if array.size > INT32_MAX:
+        return jax.vmap(with_row)(array, index, values), True
+    written = _with_flat_entries(array.ravel(), _joint(array, index), values.ravel())
+    return written.reshape(array.shape), True
+
+
+def _stacked(count: int, batched: list[bool], arrays: tuple[Array, ...]) -> list[Array]:
+    pairs = zip(arrays, batched, strict=True)
+    return [x if stacked else jnp.broadcast_to(x, (count, *x.shape)) for x, stacked in pairs]
+
+
+def _joint(arrays: Array, indices: Array) -> Array:
+    members = jax.lax.broadcasted_iota(indices.dtype, indices.shape, 0)
+    return (members * arrays.shape[1] + indices).ravel()

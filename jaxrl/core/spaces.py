@@ -1,12 +1,16 @@
 """The sets that observations and actions come from. Spaces are static and hashable."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from jaxrl.core.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,6 +20,12 @@ class Discrete:
     n: int
     shape: ClassVar[tuple[int, ...]] = ()
     dtype: ClassVar[np.dtype[Any]] = np.dtype(np.int32)
+
+    def __post_init__(self) -> None:
+        n = np.asarray(self.n)
+        if n.shape or n.dtype.kind not in "iufO" or self.n is None or not (n >= 1 and n % 1 == 0):
+            raise InputError(f"Discrete({self.n!r}) needs a whole number of 1 or more.")
+        object.__setattr__(self, "n", int(n))
 
     def contains(self, value: ArrayLike) -> bool:
         """Whether a concrete value has this space's shape and kind, and is in range."""
@@ -30,13 +40,31 @@ class Box:
         self,
         low: ArrayLike,
         high: ArrayLike,
-        shape: tuple[int, ...] | None = None,
+        shape: int | Sequence[int] | None = None,
         dtype: DTypeLike = np.float32,
     ) -> None:
-        self.shape = np.broadcast_shapes(np.shape(low), np.shape(high)) if shape is None else shape
-        self.dtype = np.dtype(dtype)
-        self.low: NDArray[Any] = np.broadcast_to(np.asarray(low, dtype), self.shape)
-        self.high: NDArray[Any] = np.broadcast_to(np.asarray(high, dtype), self.shape)
+        def refusal(problem: str) -> InputError:
+            return InputError(f"Box({low!r}, {high!r}, {shape}) {problem}.")
+
+        try:
+            self.dtype, ends = np.dtype(dtype), [np.asarray(x, float) for x in (low, high)]
+            given = [np.shape(low), np.shape(high)] if shape is None else [shape]
+            self.shape: tuple[int, ...] = np.broadcast_shapes(*given)
+            ends = [np.broadcast_to(x, self.shape) for x in ends]
+        except jax.errors.TracerArrayConversionError:
+            raise
+        except (TypeError, ValueError):
+            raise refusal("needs numbers that broadcast to a shape, and a NumPy dtype") from None
+        if 0 in self.shape or not np.all(ends[0] <= ends[1]):
+            raise refusal("is empty. It needs elements, each with low <= high")
+        with np.errstate(all="ignore"):
+            cast = (np.broadcast_to(np.asarray(x).astype(dtype), self.shape) for x in (low, high))
+            self.low: NDArray[Any] = next(cast)
+            self.high: NDArray[Any] = next(cast)
+        if not jnp.issubdtype(self.dtype, np.floating) and not np.array_equal(
+            np.trunc(ends), [self.low, self.high]
+        ):
+            raise refusal(f"needs finite bounds that {self.dtype} can hold")
 
     @property
     def bounded(self) -> NDArray[np.bool_]:

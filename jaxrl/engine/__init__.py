@@ -1,9 +1,10 @@
-"""The only loop over time, instances, members and devices. It writes and prints nothing."""
+"""The only loop over time, instances, members and devices. It writes no file."""
 
-from jaxrl.engine.cohort import Cohort, Trained, leaf_name
+from jaxrl.engine.cohort import Cohort, Pauses, Trained, leaf_name, typed
 from jaxrl.engine.collecting import collect
-from jaxrl.engine.devices import Layout, host_memory, use_all_cores
+from jaxrl.engine.devices import Layout, use_all_cores
 from jaxrl.engine.evaluation import Evaluation, play_members
+from jaxrl.engine.limits import host_memory
 from jaxrl.engine.member import Member
 from jaxrl.engine.meter import Meter, Progress
 from jaxrl.engine.plan import Duration, Plan, UnfitError, check
@@ -20,6 +21,7 @@ __all__ = [
     "Layout",
     "Member",
     "Meter",
+    "Pauses",
     "Plan",
     "Population",
     "Progress",
@@ -39,5 +41,6 @@ __all__ = [
     "policy_like",
     "signature",
     "train_member",
+    "typed",
     "use_all_cores",
 ]

@@ -1,7 +1,10 @@
 """The host loop: the members that are on the devices at one time, chunk by chunk."""
 
+import collections
+import contextlib
 import itertools
-from collections.abc import Callable
+import logging
+from collections.abc import Iterable
 from typing import Any, NamedTuple, get_args
 
 import jax
@@ -11,13 +14,17 @@ from numpy.typing import NDArray
 from jaxrl.core import Agent, Env, InputError, Policy, Score, Transition
 from jaxrl.engine import programs
 from jaxrl.engine.devices import Layout
+from jaxrl.engine.evaluation import Evaluation, rounds_for
 from jaxrl.engine.meter import Meter
 from jaxrl.engine.pace import Pace
 from jaxrl.engine.plan import Plan
+from jaxrl.engine.strays import Stray
 from jaxrl.engine.tally import Tally
 from jaxrl.planning import Grader
 
 Snapshot = dict[str, NDArray[Any]]  # a cohort's whole state; it does not depend on the layout
+
+logger = logging.getLogger("jaxrl")
 
 
 class Trained(NamedTuple):
@@ -27,6 +34,17 @@ class Trained(NamedTuple):
     results: dict[str, NDArray[Any]]  # the scores, gaps and errors; NaN for a member that diverged
     curves: dict[str, NDArray[Any]]  # [members, curve_points]; NaN where nothing was measured
     diverged: NDArray[np.bool_]
+
+
+class Pauses:
+    """Where the caller may take a snapshot of a cohort, or stop it by raising."""
+
+    def between_chunks(self, cohort: "Cohort") -> None:
+        """Comes before each chunk."""
+
+    def grading(self, cohort: "Cohort") -> contextlib.AbstractContextManager[None]:
+        """Surrounds each grading. That changes no member, so it can be cut short anywhere."""
+        return contextlib.nullcontext()
 
 
 class Cohort:
@@ -52,8 +70,10 @@ class Cohort:
         episodic = points[0].step_limit is not None
         self._metric = names[0] if data is not None else "return" if episodic else "reward"
         self._stretches = 0  # that are done
+        self._warned = False
+        self.checks_observations = True
         self.grader: Grader | None = None
-        self.progressed = False  # since it started or was restored
+        self.progressed = False  # since it started, or its latest snapshot
 
     def start(self, seed: int, seeds: NDArray[Any], snapshot: Snapshot | None) -> None:
         if snapshot is None:
@@ -70,7 +90,7 @@ class Cohort:
                 raise InputError(
                     f"The checkpoint's {leaf_name(path)} does not fit. Did the code change?"
                 )
-            padded: Any = stored[np.arange(self._layout.size) % self._count]
+            padded: Any = typed(stored, like)[np.arange(self._layout.size) % self._count]
             leaf = (
                 jax.random.wrap_key_data(padded, impl="threefry2x32") if _is_key(like) else padded
             )
@@ -88,6 +108,7 @@ class Cohort:
         self._meter.skip(done * self._plan.rollout_steps * self._count)
 
     def snapshot(self) -> Snapshot:
+        self.progressed = False
         members = jax.tree.map(lambda x: jax.random.key_data(x) if _is_key(x) else x, self._members)
         leaves = jax.tree.leaves_with_path(self._fetch(members))
         return (
@@ -109,18 +130,21 @@ class Cohort:
             curves[f"evaluation_{name}" if name in get_args(Score) else name] = grade
         return {name: curve.astype(np.float32) for name, curve in curves.items()}
 
-    def train(
-        self, gamma: float, every: int, pace: Pace, pause: Callable[["Cohort"], None]
-    ) -> Trained:
-        """Grades at every nth point of the curves. A pause never comes just before a grading."""
-        remaining = itertools.islice(self._plan.stretches(), self._stretches, None)
-        for leg, stretches in itertools.groupby(remaining, lambda stretch: stretch[0] // every):
-            for chunk in pace.chunks(stretches):
-                pause(self)
+    def train(self, evaluation: Evaluation, every: int, pace: Pace, pauses: Pauses) -> Trained:
+        """Grades at every nth point of the curves.
+
+        A snapshot may be from just before a grading, so the leg that it ends is graded again.
+        """
+        stretches = itertools.islice(self._plan.stretches(), max(0, self._stretches - 1), None)
+        done = min(1, self._stretches)
+        for leg, of_leg in itertools.groupby(stretches, lambda stretch: stretch[0] // every):
+            for chunk in pace.chunks(itertools.islice(of_leg, done, None)):
+                pauses.between_chunks(self)
                 with pace.timing(chunk):
                     self._advance(*chunk.T)
-            with self._meter.phase("evaluate"):
-                policies = self._grade(gamma, min(self._plan.curve_points, (leg + 1) * every) - 1)
+            done, point = 0, min(self._plan.curve_points, (leg + 1) * every) - 1
+            with pauses.grading(self), self._meter.phase("evaluate"):
+                policies = self._grade(evaluation, point)
 
         results = {name: grade[:, -1] for name, grade in self._grades.items()}
         if self._data is None:
@@ -133,21 +157,43 @@ class Cohort:
     def _advance(self, points: NDArray[np.int32], stretches: NDArray[np.int32]) -> None:
         """Trains one chunk, and books each of its stretches to its point of the curves."""
         shared = np.pad(stretches, (0, programs.STRETCHES - len(stretches))), self._data
-        self._members, tally = self._programs.advance(shared, *self._points, self._members)
-        sums = self._fetch(tally.sums)
+        self._members, tally, strays = self._programs.advance(shared, *self._points, self._members)
+        sums, strays = self._fetch((tally.sums, strays))
         for index, point in enumerate(points):
             self._tally.sums[:, point] += sums[:, index]
         self._stretches, self.progressed = self._stretches + len(stretches), True
+        if self.checks_observations and strays.found.any():
+            self._report(strays)
 
         metric, latest = self._metric, sums[:, len(points) - 1]
         latest = latest[np.isfinite(Tally(latest, tally.names)[metric])].sum(axis=0)
         steps = int(stretches.sum()) * self._plan.rollout_steps * self._count
         self._meter.report(steps, metric, float(Tally(latest, tally.names).mean(metric)))
 
-    def _grade(self, gamma: float, point: int) -> Policy:
-        graded = self._programs.grade(np.float32(gamma), *self._points, self._members)
-        policies, said = self._fetch(graded)
-        for name, values in (self.grader(said) if self.grader else said).items():
+    def _report(self, strays: Stray) -> None:
+        diverged, envs = self._fetch((self._members.diverged, self._points[0]))
+        blamed = np.asarray(strays.is_to_blame(diverged, self._tally["reward"].sum(axis=1)))
+        row = np.argmax(blamed if blamed.any() else strays.found)
+        stray, env = jax.tree.map(lambda x: x[row], (strays, envs))
+        if blamed.any():
+            raise stray.error(env)
+        if not self._warned:
+            logger.warning("A member has diverged, and %s", stray.described(env))
+            self._warned = True
+
+    def _grade(self, evaluation: Evaluation, point: int) -> Policy:
+        def graded(index: int) -> Any:
+            shared = np.float32(evaluation.gamma), np.int32(index)
+            return self._programs.grade(shared, *self._points, self._members)
+
+        policies, said = self._fetch(graded(0))
+        if self.grader:
+            grades = self.grader(said)
+        else:
+            # A call for each round of episodes, so that a signal is heard between two.
+            later = (self._fetch(graded(x)[1]) for x in range(1, rounds_for(evaluation.episodes)))
+            grades = _means(itertools.chain([said], later), evaluation.episodes)
+        for name, values in grades.items():
             if name not in self._grades:
                 self._grades[name] = np.full(self._tally.sums.shape[:2], np.nan)
             self._grades[name][:, point] = values
@@ -157,9 +203,23 @@ class Cohort:
         return jax.tree.map(lambda x: x[: self._count].copy(), jax.device_get(tree))
 
 
+def _means(rounds: Iterable[Snapshot], episodes: int) -> Snapshot:
+    """Over the first `episodes` of rounds of `[members, episodes]`, in float64."""
+    totals: dict[str, Any] = collections.defaultdict(float)
+    for index, results in enumerate(rounds):
+        for name, values in results.items():
+            totals[name] += values[:, : episodes - index * values.shape[1]].sum(axis=1, dtype=float)
+    return {name: total / episodes for name, total in totals.items()}
+
+
 def leaf_name(path: Any) -> str:
     """What a leaf of a pytree is stored under."""
     return jax.tree_util.keystr(path, simple=True, separator=".")
+
+
+def typed(stored: NDArray[Any], like: Any) -> NDArray[Any]:
+    """NumPy stores a dtype that is not its own, such as bfloat16, as plain bytes."""
+    return stored.view(like.dtype) if stored.dtype.kind == "V" else stored
 
 
 def _is_key(leaf: Any) -> bool:

@@ -1,19 +1,16 @@
 """Where members run: on which devices, and how many side by side on each."""
 
-import contextlib
 import dataclasses
-import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-import psutil
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxrl.core import InputError
 from jaxrl.core.backend import compiler_options, on_cpu
+from jaxrl.engine.limits import host_memory, usable_cores
 
 # On a CPU, members run side by side only while all of them stay in the cache. A large one, such as
 # any with a network, already fills the vector units and is fastest alone.
@@ -32,9 +29,8 @@ def use_all_cores() -> None:
     Call it before JAX computes anything. It yields to `JAX_NUM_CPU_DEVICES`.
     """
     if jax.config.values["jax_num_cpu_devices"] < 0:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         try:
-            jax.config.update("jax_num_cpu_devices", cores or 1)
+            jax.config.update("jax_num_cpu_devices", usable_cores())
         except RuntimeError:
             raise InputError(
                 "use_all_cores comes too late: JAX has started. Call it first, in a new process."
@@ -122,15 +118,3 @@ class Layout:
 def device_memory(device: Any) -> int:
     """In bytes."""
     return (device.memory_stats() or {}).get("bytes_limit") or host_memory()
-
-
-def host_memory() -> int:
-    """In bytes. A container or a scheduler may allow less than the machine has."""
-    limits = [psutil.virtual_memory().total]
-    with contextlib.suppress(OSError):
-        group = Path(Path("/proc/self/cgroup").read_text().rpartition("::/")[2].strip())
-        files = (Path("/sys/fs/cgroup", x, "memory.max") for x in (group, *group.parents))
-        limits += [
-            int(text) for x in files if x.is_file() and (text := x.read_text().strip()).isdecimal()
-        ]
-    return int(min(limits))

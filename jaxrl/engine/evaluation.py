@@ -1,15 +1,16 @@
 """Playing a policy for a fixed number of fresh episodes."""
 
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrl.core import Env, Fields, Metrics, Policy, Score, field, noise
+from jaxrl.core import Env, Fields, Metrics, Policy, Score, field, noise, sums
 from jaxrl.core.backend import multiplying_in
 from jaxrl.core.count import Count
+from jaxrl.core.sums import Sum
 from jaxrl.engine import instance
 from jaxrl.engine.streams import Streams, member_key
 
@@ -29,6 +30,9 @@ class Evaluation(Fields):
         help="Discount for grading. By default the largest agent.gamma; 0 for bandits.",
     )
     rank_by: Score | None = field(None, help="The score. By default the environment's own.")
+    better: Literal["longer", "shorter"] | None = field(
+        None, help="Which episode_length wins. Needed unless the environment says."
+    )
     baseline: bool = field(True, help="Also grade the random agent, to compare with.")
     every: int | None = field(
         None,
@@ -37,7 +41,6 @@ class Evaluation(Fields):
     )
 
 
-@multiplying_in("float32")
 def play(env: Env, policy: Policy, key: Array, episodes: int, gamma: ArrayLike) -> Metrics:
     """The mean `return`, `discounted_return` and `episode_length`.
 
@@ -45,13 +48,27 @@ def play(env: Env, policy: Policy, key: Array, episodes: int, gamma: ArrayLike) 
     end among instances that reset would favour short ones. An environment without a time limit
     has no episodes, and gives an empty result.
     """
+    results = jax.lax.map(
+        lambda index: play_round(env, policy, key, episodes, gamma, index),
+        jnp.arange(rounds_for(episodes)),
+    )
+    return {name: sums.mean(values.ravel()[:episodes]) for name, values in results.items()}
+
+
+def rounds_for(episodes: int) -> int:
+    return -(-episodes // EPISODES_AT_ONCE)
+
+
+@multiplying_in("float32")
+def play_round(
+    env: Env, policy: Policy, key: Array, episodes: int, gamma: ArrayLike, index: Array
+) -> Metrics:
+    """The results of each episode of one round. The last round may play more than are needed."""
     if (env := env.for_evaluation()).step_limit is None:
         return {}
-    rounds = -(-episodes // EPISODES_AT_ONCE)
-    width = -(-episodes // rounds)
-    keys = noise.draw(noise.Key((rounds, 2)), key)
-    results = jax.lax.map(lambda pair: _play(env, policy, pair, width, gamma), keys)
-    return {name: jnp.mean(values.ravel()[:episodes]) for name, values in results.items()}
+    rounds = rounds_for(episodes)
+    keys = noise.draw(noise.Key((rounds, 2)), key)[index]
+    return _play(env, policy, keys, -(-episodes // rounds), gamma)
 
 
 @jax.jit(static_argnames="episodes")
@@ -71,7 +88,7 @@ def _play(env: Env, policy: Policy, keys: Array, episodes: int, gamma: ArrayLike
     start_key, key = keys
 
     def step(episode: Any, noises: Any) -> Any:
-        current, discounted, weight, playing = episode
+        current, total, discounted, weight, playing = episode
         action = policy(env.observe(current.state), env.mask(current.state), noises[0])
         current, transition, outcome = instance.step(env, current, action, noises[1])
         reward, discount = transition.reward, gamma
@@ -79,7 +96,8 @@ def _play(env: Env, policy: Policy, keys: Array, episodes: int, gamma: ArrayLike
             # As a difference, so that what a wrapper has since made of the reward still counts.
             reward += jnp.polyval(outcome.rewards[::-1], jnp.float32(gamma)) - outcome.rewards.sum()
             discount = jnp.float32(gamma) ** outcome.duration
-        stepped = current, discounted + weight * reward, weight * discount, ~transition.ended
+        total, discounted = total.plus(transition.reward), discounted.plus(weight * reward)
+        stepped = current, total, discounted, weight * discount, ~transition.ended
         return instance.select(playing, stepped, episode)
 
     def step_all(carry: tuple[Count, Any]) -> tuple[Count, Any]:
@@ -88,15 +106,16 @@ def _play(env: Env, policy: Policy, keys: Array, episodes: int, gamma: ArrayLike
         return time.plus(1), jax.vmap(step, in_axes=(0, -1))(batch, noises)
 
     def start(start_noise: Any) -> Any:
-        return instance.start(env, start_noise), jnp.float32(0), jnp.float32(1), jnp.bool(True)
+        zero = Sum.of(0.0)
+        return instance.start(env, start_noise), zero, zero, jnp.float32(1), jnp.bool(True)
 
     start_noise = noise.draw(env.reset_noise, start_key, batch=(episodes,))
     batch = jax.vmap(start, in_axes=-1, axis_size=episodes)(start_noise)
-    _, (ended, discounted, _, _) = jax.lax.while_loop(
+    _, (ended, total, discounted, _, _) = jax.lax.while_loop(
         lambda carry: jnp.any(carry[1][-1]), step_all, (Count.of(0), batch)
     )
     return {
-        "return": ended.total_reward,
-        "discounted_return": discounted,
+        "return": total.value,
+        "discounted_return": discounted.value,
         "episode_length": ended.length.astype(jnp.float32),
     }

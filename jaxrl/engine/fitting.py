@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl.core import Agent, Env, Transition, noise
-from jaxrl.engine.tally import Tally, joined, measured
+from jaxrl.engine.tally import Tally, added, joined, measured, no_totals, values_of
 
 if TYPE_CHECKING:
     from jaxrl.engine.member import Member
@@ -23,9 +23,9 @@ def stretch(
 
     def iterate(index: Array, carry: Any) -> Any:
         state, metrics = fit(carry[0], index)
-        return state, jax.tree.map(jnp.add, carry[1], metrics)
+        return state, added(carry[1], metrics)
 
-    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(fit, member.agent_state, 0)[1])
+    zeros = no_totals(jax.eval_shape(fit, member.agent_state, 0)[1])
     state, sums = jax.lax.fori_loop(0, iterations, iterate, (member.agent_state, zeros))
     member = member._replace(agent_state=state, time=member.time.plus(iterations))
-    return member, Tally.of(joined(sums, {"steps": jnp.float32(iterations)}))
+    return member, Tally.of(joined(values_of(sums), {"steps": jnp.float32(iterations)}))

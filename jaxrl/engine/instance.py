@@ -15,12 +15,11 @@ class Instance(NamedTuple):
 
     state: Any
     length: Array  # its steps so far
-    total_reward: Array
 
 
 def start(env: Env, noise: Any) -> Instance:
     """A new episode."""
-    return Instance(jax.tree.map(jnp.asarray, env.reset(noise)), jnp.int32(0), jnp.float32(0))
+    return Instance(jax.tree.map(jnp.asarray, env.reset(noise)), jnp.int32(0))
 
 
 def step(
@@ -45,7 +44,7 @@ def step(
         truncated=truncated & ~terminated,
         passed=jnp.bool(outcome.passed) if env.takes_turns else None,
     )
-    return Instance(state, length, instance.total_reward + transition.reward), transition, outcome
+    return Instance(state, length), transition, outcome
 
 
 def select(condition: Array, if_true: Any, if_false: Any) -> Any:

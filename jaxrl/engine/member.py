@@ -12,10 +12,13 @@ from jax.typing import ArrayLike
 from jaxrl.core import Agent, Budget, Env, Metrics, Transition, noise
 from jaxrl.core.backend import multiplying_in, once
 from jaxrl.core.count import Count
+from jaxrl.core.sums import Sum, total
 from jaxrl.engine import fitting, instance
+from jaxrl.engine.earnings import Earnings
 from jaxrl.engine.instance import Instance
+from jaxrl.engine.strays import Stray
 from jaxrl.engine.streams import Streams
-from jaxrl.engine.tally import Tally, joined, measured
+from jaxrl.engine.tally import Tally, added, joined, measured, no_totals, values_of
 
 # Noise is drawn for a block of rollouts at once, in about this many words: enough to fill the
 # vector units when there are few instances, and few enough to stay in the cache.
@@ -33,10 +36,20 @@ class Member(NamedTuple):
     streams: Streams
     time: Count  # steps that each instance has taken
     diverged: Array
+    episode_reward: Sum  # [num_envs]: of the episodes under way
 
     @property
     def num_envs(self) -> int:
         return self.instances.length.shape[-1]
+
+
+class _Playing(NamedTuple):
+    """What changes at each step of an instance."""
+
+    instance: Instance
+    memory: Any
+    earnings: Earnings
+    stray: Stray
 
 
 def init(env: Env, agent: Agent, key: Array, budget: Budget) -> Member:
@@ -50,7 +63,8 @@ def init(env: Env, agent: Agent, key: Array, budget: Budget) -> Member:
 
     start_noise = noise.draw(env.reset_noise, streams.start, batch=(budget.num_envs,))
     instances, memory = jax.vmap(start, in_axes=-1, axis_size=budget.num_envs)(start_noise)
-    return Member(agent_state, instances, memory, streams, Count.of(0), jnp.bool(False))
+    nothing = Sum.of(jnp.zeros(budget.num_envs))
+    return Member(agent_state, instances, memory, streams, Count.of(0), jnp.bool(False), nothing)
 
 
 def advance(
@@ -60,27 +74,31 @@ def advance(
     stretches: Array,
     width: int = 1,
     data: Transition | None = None,
-) -> tuple[Member, Tally]:
-    """Trains for `stretches[i]` rollouts in turn, and returns a tally for each stretch.
+) -> tuple[Member, Tally, Stray]:
+    """Trains for `stretches[i]` rollouts in turn, with a tally for each stretch.
 
     `width` is how many members the caller runs under `vmap`. It changes only the speed.
     With `data`, the stretches count iterations of learning from it.
     """
     env = env.draw(member.streams.problem)
-    if data is None:
-        stretch = functools.partial(_stretch, env, agent, width)
-    else:
-        stretch = functools.partial(fitting.stretch, env, agent, data)
+    strays = Stray.none(env, member.num_envs)
     with multiplying_in(agent.matmul_precision):
-        member, tally = jax.lax.scan(stretch, member, stretches)
+        if data is None:
+            stretch = functools.partial(_stretch, env, agent, width)
+            (member, strays), tally = jax.lax.scan(stretch, (member, strays), stretches)
+        else:
+            fit = functools.partial(fitting.stretch, env, agent, data)
+            member, tally = jax.lax.scan(fit, member, stretches)
     rewards = tally["reward"] if data is None else 0.0
-    finite = _all_finite((agent.policy(member.agent_state), rewards))
-    return member._replace(diverged=member.diverged | ~finite), tally
+    diverged = member.diverged | ~_all_finite((agent.policy(member.agent_state), rewards))
+    stray = jax.tree.map(lambda x: x[jnp.argmax(strays.element)], strays)
+    return member._replace(diverged=diverged), tally, stray
 
 
 def _stretch(
-    env: Env, agent: Agent, width: int, member: Member, rollouts: Array
-) -> tuple[Member, Tally]:
+    env: Env, agent: Agent, width: int, carry: tuple[Member, Stray], rollouts: Array
+) -> tuple[tuple[Member, Stray], Tally]:
+    member, strays = carry
     num_envs, length = member.num_envs, agent.rollout_length
     draw = functools.partial(_draw_rollout, env, agent, member.streams, num_envs)
     example = jax.eval_shape(draw, member.time)
@@ -99,7 +117,7 @@ def _stretch(
         def run_rollout(position: ArrayLike, carry: Any) -> Any:
             learner, totals = carry
             learner, sums = rollout(learner, jax.tree.map(lambda x: x[position], block_noise))
-            return learner, jax.tree.map(jnp.add, totals, sums)
+            return learner, tuple(map(added, totals, sums))
 
         if block == 1:
             return run_rollout(0, carry)
@@ -107,27 +125,32 @@ def _stretch(
             0, jnp.minimum(block, rollouts - index * block), run_rollout, carry
         )
 
-    learner = member.agent_state, member.instances, member.memory
-    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(rollout, learner, example)[1])
-    (agent_state, instances, memory), (sums, agent_metrics) = jax.lax.fori_loop(
+    playing = _Playing(member.instances, member.memory, Earnings.none(num_envs), strays)
+    learner = member.agent_state, playing
+    zeros = tuple(map(no_totals, jax.eval_shape(rollout, learner, example)[1]))
+    (agent_state, (instances, memory, earnings, strays)), totals = jax.lax.fori_loop(
         0, -(-rollouts // block), run_block, (learner, zeros)
     )
 
+    sums, agent_metrics = map(values_of, totals)
+    elapsed, episodes = sums.pop(_ELAPSED, rollouts * length), sums.pop("episodes")
+    returns, episode_reward = earnings.settle(member.episode_reward, episodes > 0)
+    own = {"episodes": episodes, "return": returns, "reward": earnings.so_far.value}
+    sums = jax.tree.map(total, joined(sums, own))
     # Each step belongs to an episode that ended or to one still under way.
-    elapsed = sums.pop(_ELAPSED, rollouts * length)
     ended_length = elapsed - (instances.length - member.instances.length)
-    sums = {name: jnp.sum(x, dtype=jnp.float32) for name, x in sums.items()}
-    sums = joined(
-        agent_metrics,
-        sums,
-        {
-            "episode_length": jnp.sum(ended_length, dtype=jnp.float32),
-            "steps": jnp.float32(rollouts) * length * num_envs,
-        },
+    counts = {
+        "episode_length": jnp.sum(ended_length, dtype=jnp.float32),
+        "steps": jnp.float32(rollouts) * length * num_envs,
+    }
+    member = member._replace(
+        agent_state=agent_state,
+        instances=instances,
+        memory=memory,
+        time=member.time.plus(rollouts * length),
+        episode_reward=episode_reward,
     )
-    tally = Tally.of(sums)
-    time = member.time.plus(rollouts * length)
-    return Member(agent_state, instances, memory, member.streams, time, member.diverged), tally
+    return (member, strays), Tally.of(joined(agent_metrics, sums, counts))
 
 
 def _draw_rollout(env: Env, agent: Agent, streams: Streams, num_envs: int, time: Count) -> Any:
@@ -146,45 +169,39 @@ def _draw_rollout(env: Env, agent: Agent, streams: Streams, num_envs: int, time:
 
 
 def _rollout(
-    env: Env,
-    agent: Agent,
-    agent_state: Any,
-    instances: Instance,
-    memory: Any,
-    step_noise: Any,
-    learn_noise: Any,
-) -> tuple[Any, tuple[Metrics, Metrics]]:
-    """Returns the learner's three parts, then sums for each instance and the agent's metrics.
+    env: Env, agent: Agent, agent_state: Any, playing: _Playing, step_noise: Any, learn_noise: Any
+) -> tuple[tuple[Any, _Playing], tuple[Metrics, Metrics]]:
+    """Returns the agent's state and the instances, then sums for each and the agent's metrics.
 
     The sums stay `[num_envs]` until the stretch ends, which is cheaper than reducing at each step.
     """
 
-    def step(carry: tuple[Instance, Any], noises: Any) -> tuple[Any, Any]:
-        current, memory = carry
+    def step(playing: _Playing, noises: Any) -> tuple[_Playing, Any]:
+        current, memory, earnings, stray = playing
         act_noise, env_noise, reset_noise = once(noises)
         # Renewed here and not at the ending, so that `learn` sees the memory of the last step.
-        memory = instance.select(current.length == 0, agent.initial_memory(agent_state), memory)
+        first = current.length == 0
+        memory = instance.select(first, agent.initial_memory(agent_state), memory)
         observation, mask = env.observe(current.state), env.mask(current.state)
         memory, action = agent.act(agent_state, memory, observation, mask, act_noise)
         current, transition, outcome = instance.step(env, current, once(action), env_noise)
-        ended = transition.ended
-        own = {
-            "reward": transition.reward,
-            "episodes": jnp.float32(ended),
-            "return": jnp.where(ended, current.total_reward, 0.0),
-        }
+        if agent.reads_observations:
+            stray = stray.after(env, transition, first)
+        own = {"episodes": jnp.float32(transition.ended)}
         if outcome.duration is not None:
             own[_ELAPSED] = jnp.float32(outcome.duration)
         sums = joined(jax.tree.map(jnp.float32, dict(outcome.metrics or {})), own)
-        current = instance.select(ended, instance.start(env, reset_noise), current)
-        return (current, memory), (transition, sums)
+        current = instance.select(transition.ended, instance.start(env, reset_noise), current)
+        return _Playing(current, memory, earnings.after(transition), stray), (transition, sums)
 
-    (instances, memory), (transitions, sums) = jax.lax.scan(
-        jax.vmap(step, in_axes=(0, -1)), (instances, memory), step_noise, agent.rollout_length
+    playing, (transitions, sums) = jax.lax.scan(
+        jax.vmap(step, in_axes=(0, -1)), playing, step_noise, agent.rollout_length
     )
-    agent_state, memory, metrics = agent.learn(agent_state, memory, transitions, learn_noise)
-    sums = jax.tree.map(lambda x: jnp.sum(x, axis=0), sums)
-    return (agent_state, instances, memory), (sums, measured(metrics))
+    agent_state, memory, metrics = agent.learn(
+        agent_state, playing.memory, transitions, learn_noise
+    )
+    learner = agent_state, playing._replace(memory=memory)
+    return learner, (jax.tree.map(total, sums), measured(metrics))
 
 
 def _all_finite(tree: Any) -> Array:

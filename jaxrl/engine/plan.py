@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxrl.core import Agent, Budget, Env, FieldError, Fields, InputError, field
+from jaxrl.engine.shapes import check_spaces
 
 # Metrics are summed in float32 over a stretch, and Ctrl-C waits for its end. So one is at most this
 # long, or a single rollout.
@@ -81,6 +82,7 @@ class UnfitError(InputError):
 
 def check(env: Env, agent: Agent, plan: Plan | None) -> None:
     """Refuses, without compiling, a member that could not train. Fixed data need no plan."""
+    check_spaces(env)
     try:
         agent.check_env(env)
     except FieldError:

@@ -1,7 +1,7 @@
 """Members that share a program, and training them a cohort at a time."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from jaxrl.core import Agent, Env, Transition
 from jaxrl.core.backend import on_cpu
 from jaxrl.engine import programs
-from jaxrl.engine.cohort import Cohort, Snapshot, Trained
+from jaxrl.engine.cohort import Cohort, Pauses, Snapshot, Trained
 from jaxrl.engine.devices import Layout
 from jaxrl.engine.evaluation import Evaluation
 from jaxrl.engine.examiner import Examiner
@@ -40,9 +40,10 @@ class Population:
         seeds: range,
         evaluation: Evaluation,
         data: Transition | None = None,
+        check_observations: bool = True,
     ) -> None:
         self.points, self.plan, self.seed, self.seeds, self.data = points, plan, seed, seeds, data
-        self.evaluation = evaluation
+        self.evaluation, self._check_observations = evaluation, check_observations
         check_shapes(points[0][0])
         self.size = len(points) * len(seeds)
         self.state_bytes = programs.nbytes(programs.member_like(plan.budget, points[0]))
@@ -90,14 +91,14 @@ class Population:
         self,
         members: range,
         meter: Meter,
-        pause: Callable[[Cohort], None] = lambda cohort: None,
+        pauses: Pauses | None = None,
         snapshot: Snapshot | None = None,
     ) -> Trained:
         """Trains and grades one cohort.
 
         Args:
           members: usually `layout.size` at most, but a snapshot may come from a larger machine.
-          pause: called before each chunk.
+          pauses: where the caller may save or stop the cohort.
           snapshot: of these members, to go on from.
         """
         evaluation = self.evaluation
@@ -113,6 +114,7 @@ class Population:
             points = [self.points[position] for position in distinct]
             stacked = jax.tree.map(lambda *leaves: programs.narrow(np.stack(leaves))[rows], *points)
             cohort = Cohort(compiled, layout, self.plan, self.data, stacked, len(members), meter)
+            cohort.checks_observations = self._check_observations
             cohort.start(self.seed, seeds, snapshot)
             every = evaluation.every
             if isinstance(answers := compiled.grade.out_info[1], Answers):
@@ -124,9 +126,8 @@ class Population:
                 every = (
                     self._examiner.every(answers.probabilities.shape[1]) if every is None else every
                 )
-            return cohort.train(
-                evaluation.gamma, every or self.plan.curve_points, self._pace, pause
-            )
+            every = every or self.plan.curve_points
+            return cohort.train(evaluation, every, self._pace, pauses or Pauses())
 
     def _compiled(self, layout: Layout) -> programs.Programs:
         episodes = self.evaluation.episodes

@@ -11,7 +11,7 @@ from jaxrl.core import Agent, Budget, Env, Policy, Transition
 from jaxrl.core.backend import multiplying_in
 from jaxrl.engine import member as members
 from jaxrl.engine.devices import Layout
-from jaxrl.engine.evaluation import EPISODES_AT_ONCE, play
+from jaxrl.engine.evaluation import EPISODES_AT_ONCE, play_round
 from jaxrl.engine.member import Member
 from jaxrl.engine.streams import member_key
 from jaxrl.planning import Answers
@@ -30,8 +30,8 @@ class Programs(NamedTuple):
     """Each takes a value that the cohort shares, then arguments with a leading member axis."""
 
     init: Any  # seed, envs, agents, seed indices -> members
-    advance: Any  # (stretches, data or None), envs, agents, members (donated) -> members, tallies
-    grade: Any  # gamma, envs, agents, members -> policies, and their answers or else their scores
+    advance: Any  # (stretches, data or None), envs, agents, members (donated) -> members, ...
+    grade: Any  # (gamma, round), envs, agents, members -> policies, and answers or else scores
 
     @property
     def device_bytes(self) -> int:
@@ -56,11 +56,11 @@ def build(layout: Layout, budget: Budget, episodes: int) -> Programs:
         return members.advance(env, agent, member, stretches, layout.width, data)
 
     @multiplying_in("float32")
-    def grade(gamma: Array, env: Env, agent: Agent, member: Member) -> tuple[Policy, Any]:
+    def grade(shared: Any, env: Env, agent: Agent, member: Member) -> tuple[Policy, Any]:
         env, policy = env.draw(member.streams.problem), agent.policy(member.agent_state)
         if Answers.available(policy) and (model := env.model()) is not None:
             return policy, Answers.of(policy, model)
-        return policy, play(env, policy, member.streams.evaluation, episodes, gamma)
+        return policy, play_round(env, policy, member.streams.evaluation, episodes, *shared)
 
     brief = layout.width * episodes <= EPISODES_AT_ONCE
     return Programs(
@@ -125,5 +125,5 @@ def _compiled(layout: Layout, budget: Budget, episodes: int, signature: Any, dat
     return Programs(
         init,
         programs.advance.lower(shared, *point, init.out_info).compile(),
-        programs.grade.lower(np.float32(0), *point, init.out_info).compile(),
+        programs.grade.lower((np.float32(0), np.int32(0)), *point, init.out_info).compile(),
     )

@@ -1,13 +1,18 @@
 """One member as pure functions, for use under your own `jit`, `vmap` and `scan`."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
+from numpy.typing import NDArray
 
 from jaxrl.core import Agent, Env, FieldError, InputError, Metrics, Policy
 from jaxrl.core.fields import check_used
+from jaxrl.core.sums import Sum
+from jaxrl.engine import instance
 from jaxrl.engine import member as members
 from jaxrl.engine.evaluation import Evaluation, play
 from jaxrl.engine.member import Member
@@ -47,6 +52,10 @@ def train_member(
 
     Returns:
       The whole final state, and the curves by name, each `[curve_points]`.
+
+    Raises:
+      InputError: for an observation that is not finite or is outside its space. Under `jit` or
+        `vmap`, where nothing can be raised, the member's `diverged` is set.
     """
     if not isinstance(start, Member):
         start = init_member(env, agent, start, steps=steps, num_envs=num_envs)
@@ -54,9 +63,26 @@ def train_member(
         raise FieldError("num_envs", f"is {start.num_envs} for this member, and cannot change.")
     plan = Plan.of(agent, Duration(steps=steps, num_envs=start.num_envs, curve_points=curve_points))
     points, stretches = np.array(list(plan.stretches()), np.int32).T
-    member, tallies = members.advance(env, agent, start, jnp.asarray(stretches))
-    tally = jax.tree.map(lambda x: jax.ops.segment_sum(x, points, plan.curve_points), tallies)
-    return member, tally.curves()
+    member, tallies, stray = members.advance(env, agent, start, jnp.asarray(stretches))
+    blamed = stray.is_to_blame(member.diverged, tallies["reward"].sum())
+    if not isinstance(blamed, jax.core.Tracer) and blamed:
+        raise jax.device_get(stray).error(env)
+    member = member._replace(diverged=member.diverged | stray.found)
+    return member, jax.tree.map(lambda x: _by_point(x, points), tallies).curves()
+
+
+def _by_point(sums: Array, points: NDArray[np.int32]) -> Array:
+    """The sums of `[stretches, names]` for each point of the curves, which come in order."""
+
+    def add(so_far: Sum, stretch: Any) -> tuple[Sum, Array]:
+        terms, first = stretch
+        so_far = instance.select(first, Sum.of(terms), so_far.plus(terms))
+        return so_far, so_far.value
+
+    firsts = np.diff(points, prepend=-1) > 0
+    return jax.lax.scan(add, Sum.of(sums[0]), (sums, firsts))[1][
+        np.flatnonzero(np.roll(firsts, -1))
+    ]
 
 
 def evaluate(

@@ -21,6 +21,7 @@ from jaxrl.core import (
     Transition,
     noise,
 )
+from jaxrl.core.fields import INT32_MAX
 from jaxrl.core.mistakes import MistakeError, calling
 from jaxrl.core.spaces import blank
 
@@ -42,11 +43,20 @@ def check_agent_shapes(env: Env, agent: Agent, budget: Budget) -> None:
     jax.eval_shape(functools.partial(_learn, budget=budget), env, agent, key)
 
 
-def _play(env: Env, key: Array) -> None:
+def check_spaces(env: Env) -> None:
     for name in ("observation_space", "action_space"):
         with _within(env, name):
             if not isinstance(space := getattr(env, name), Discrete | Box):
-                raise MistakeError(f"is {space!r}. It should be a jaxrl.Discrete or a jaxrl.Box.")
+                raise MistakeError(
+                    f"is {space!r}, from {type(space).__module__.partition('.')[0]}. "
+                    "It should be a jaxrl.Discrete or a jaxrl.Box."
+                )
+            if isinstance(space, Discrete) and space.n > INT32_MAX:
+                raise MistakeError(f"is {space}, and may have at most {INT32_MAX:,} values.")
+
+
+def _play(env: Env, key: Array) -> None:
+    check_spaces(env)
     with _within(env, "takes_turns"):
         if not isinstance(env.takes_turns, bool):
             raise MistakeError("should be True or False, as an attribute or a property.")

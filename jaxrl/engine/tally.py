@@ -7,6 +7,7 @@ import numpy as np
 from flax import struct
 
 from jaxrl.core import InputError, Metrics
+from jaxrl.core.sums import Sum
 
 _OVER_EPISODES = ("return", "episode_length")
 
@@ -29,6 +30,27 @@ def joined(*groups: Metrics) -> Metrics:
         if names.count(name) > 1:
             raise InputError(f"There is already a metric named {name!r}. Give yours another name.")
     return {name: value for group in groups for name, value in group.items()}
+
+
+def no_totals(like: Metrics) -> dict[str, Any]:
+    """Running totals at 0. Counts are exact as they are, and the others are a `Sum`."""
+    zeros = {name: jnp.zeros_like(x) for name, x in like.items()}
+    return {name: x if _is_count(name) else Sum.of(x) for name, x in zeros.items()}
+
+
+def added(totals: dict[str, Any], terms: Metrics) -> dict[str, Any]:
+    return {
+        name: x + terms[name] if _is_count(name) else x.plus(terms[name])
+        for name, x in totals.items()
+    }
+
+
+def values_of(totals: dict[str, Any]) -> Metrics:
+    return {name: x if _is_count(name) else x.value for name, x in totals.items()}
+
+
+def _is_count(name: str) -> bool:
+    return name in ("steps", "episodes") or name.endswith("/count")
 
 
 class Tally(struct.PyTreeNode):
@@ -60,5 +82,5 @@ class Tally(struct.PyTreeNode):
         return {
             name: self[name].cumsum(axis=-1) if name.startswith("cumulative_") else self.mean(name)
             for name in self.names
-            if name not in ("steps", "episodes") and not name.endswith("/count")
+            if not _is_count(name)
         }

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxrl.core import FieldError, Outcome, field
+from jaxrl.core import FieldError, Outcome, field, sums
 from jaxrl.envs.wrapper import Wrapper
 
 
@@ -57,7 +57,7 @@ class ActionRepeat(Wrapper):
             return (new, going), outcome
 
         (following, _), each = jax.lax.scan(once, (state, jnp.bool(True)), noise, self.repeat)
-        total, duration = jax.tree.map(jnp.sum, each), following.length - state.length
+        total, duration = jax.tree.map(sums.total, each), following.length - state.length
         metrics = {
             name: x if name.startswith("cumulative_") else x / duration
             for name, x in (total.metrics or {}).items()

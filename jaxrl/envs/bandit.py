@@ -9,6 +9,7 @@ from jax import Array
 
 from jaxrl.core import Discrete, Env, FieldError, FiniteModel, Outcome, field
 from jaxrl.core.noise import Noise, Normal, Uniform, draw
+from jaxrl.core.sums import Sum
 
 DEFAULT_ARMS = 10
 
@@ -58,22 +59,21 @@ class Arms(Env):
             return self
         return self.replace(means=draw(self.law((self.action_space.n,)), key))
 
-    def reset(self, noise: tuple[()]) -> Array | None:
+    def reset(self, noise: tuple[()]) -> Sum | None:
         if self.drift is None:
             return None
-        return jnp.zeros(self.action_space.n, jnp.float32) + (
-            0 if self.means is None else self._means
-        )
+        return Sum.of(jnp.zeros(self.action_space.n) if self.means is None else self._means)
 
-    def step(self, state: Array | None, action: Array, noise: Any) -> tuple[Array | None, Outcome]:
-        means = self._means if state is None else state
+    def step(self, state: Sum | None, action: Array, noise: Any) -> tuple[Sum | None, Outcome]:
+        means = self._means if state is None else state.value
         mean, best = means[action], jnp.max(means)
         metrics = {"best_arm": mean == best, "cumulative_regret": best - mean}
-        if self.drift is not None:
-            state = jnp.float32(self.confine(means + self.drift * noise[1]))
+        if state is not None:
+            drifted = state.plus(self.drift * noise[1])
+            state = drifted._replace(value=self.confine(drifted.value))
         return state, Outcome(self.pay(mean, noise[0]), False, metrics=metrics)
 
-    def observe(self, state: Array | None) -> Array:
+    def observe(self, state: Sum | None) -> Array:
         return jnp.int32(0)
 
     def model(self) -> FiniteModel | None:

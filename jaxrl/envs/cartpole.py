@@ -41,6 +41,7 @@ class CartPole(Env):
     action_space = Discrete(2)
     reset_noise = Uniform((4,))
     step_noise = ()
+    longer_is_better = True
 
     @property
     def observation_space(self) -> Box:

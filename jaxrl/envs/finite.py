@@ -10,7 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
-from jaxrl.core import Discrete, Env, FiniteModel, Outcome, Score
+from jaxrl.core import Discrete, Env, FiniteModel, InputError, Outcome, Score
 from jaxrl.core.noise import Bits, Uniform, sample
 
 
@@ -98,5 +98,6 @@ class FiniteEnv(Env):
 
 
 def _count(space: Any) -> int:
-    assert isinstance(space, Discrete), "a finite environment has discrete spaces"
+    if not isinstance(space, Discrete):
+        raise InputError(f"A FiniteEnv needs jaxrl.Discrete spaces, not {space!r}.")
     return space.n

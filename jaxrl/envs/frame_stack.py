@@ -27,6 +27,8 @@ class FrameStack(Wrapper):
 
     def validate(self) -> None:
         super().validate()
+        if self.takes_turns:
+            raise FieldError("frames", "would mix the observations of the two sides.")
         if isinstance(space := self.observation_space, Discrete) and space.n > INT32_MAX:
             raise FieldError("frames", f"makes more than {INT32_MAX:,} observations. Lower it.")
 
@@ -37,6 +39,10 @@ class FrameStack(Wrapper):
             return Discrete(space.n**self.frames)
         low, high = np.tile(space.low, self.frames), np.tile(space.high, self.frames)
         return Box(low, high, dtype=space.dtype)
+
+    @property
+    def binary_rewards(self) -> bool:
+        return self.inner.binary_rewards
 
     def inner_state(self, state: Stacked) -> Any:
         return state.inner

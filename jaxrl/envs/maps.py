@@ -82,7 +82,9 @@ def _is_path(value: Any, folder: Path) -> bool:
 
 
 def _rows(text: str, origin: str) -> tuple[str, ...]:
-    lines = text.split("/") if len(text.strip().splitlines()) == 1 else text.splitlines()
+    lines = text.splitlines()
+    if len(text.strip().splitlines()) == 1:
+        lines = [line.strip() for line in text.split("/")]
     rows: list[str] = []
     for number, line in enumerate(lines, 1):
         row = _SEPARATORS.sub("", line)
@@ -103,6 +105,17 @@ def _rows(text: str, origin: str) -> tuple[str, ...]:
             )
         if row:
             rows.append(row.upper().replace("F", "."))
+    _check_blanks([line.replace('"', "") for line in lines if _SEPARATORS.sub("", line)], origin)
     if not any("S" in row for row in rows):
         raise InputError(f"{origin}no line from 1 to {max(1, len(lines))} has a start. Add an S.")
     return tuple(rows)
+
+
+def _check_blanks(lines: list[str], origin: str) -> None:
+    """Refuses a map that would be another rectangle if its blanks were taken for floor."""
+    gaps = any(re.search(r"[\w#]\s\s+[\w#]", line) for line in lines)
+    floorless = gaps and not re.search(r"[F.]", "".join(lines), re.IGNORECASE)
+    margins = {re.split(r"[SGHC#F.]", line, flags=re.IGNORECASE)[0] for line in lines}
+    indented = len(set(map(len, margins))) > 1 and len(set(map(len, lines))) == 1
+    if floorless or indented:
+        raise InputError(f"{origin}has blanks in place of cells. Floor is F or a dot.")

@@ -45,7 +45,7 @@ def _draw(env: Env, state: Any) -> Picture:
         names = env.state_names if isinstance(env, FiniteEnv) else range(space.n)
         return _row_of_states(names, int(observation))
     low, high = space.ends()
-    values = np.where(space.bounded, observation, np.tanh(np.float64(observation)))
+    values = np.where(space.bounded, observation, np.tanh(observation.astype(float)))
     shares = np.clip((values - low) / (high - low), 0, 1)
     if observation.ndim in (2, 3):
         return _image(np.atleast_3d(shares))
@@ -124,7 +124,7 @@ def _(env: GridWorld, state: Any) -> Picture:
 
 @_draw.register
 def _(env: bandit.Arms, state: Any) -> Picture:
-    means = np.asarray(env.means if state is None else state)
+    means = np.asarray(env.means if state is None else state.value)
     return _bars(means / max(1, np.abs(means).max()), means)
 
 

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from jaxrl.core import Discrete, FieldError, FiniteModel, field
 from jaxrl.core.errors import suggest
 from jaxrl.envs.finite import FiniteEnv, Outcomes
-from jaxrl.envs.table_file import NamedModel
+from jaxrl.envs.named_model import NamedModel
 
 
 class Table(FiniteEnv):
     """Any finite decision process, from a CSV file with a row for each transition.
 
     Its columns are state, action, next_state, probability, reward and optionally terminal. States
-    and actions are names, numbered in order of first appearance.
+    and actions are names, numbered in order of first appearance; numbers keep their own order.
     """
 
     file: NamedModel = field(read=NamedModel.read, help="The CSV file.")

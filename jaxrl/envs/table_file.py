@@ -1,80 +1,59 @@
-"""Reading a finite model from CSV, as people type it and spreadsheets save it."""
+"""Reading a finite model's transitions from CSV, as people type it and spreadsheets save it."""
 
+import contextlib
 import csv
-import dataclasses
 import difflib
-import hashlib
 import io
 import math
-import os
 import re
 import unicodedata
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxrl.core import FiniteModel, InputError
 from jaxrl.core.errors import suggest
 from jaxrl.core.model import ROUNDING, check_size
-from jaxrl.envs.files import read_text
 
 REQUIRED = ("state", "action", "next_state", "probability", "reward")
 COLUMNS = (*REQUIRED, "terminal")
-_FLAGS = dict.fromkeys(("", "0", "0.0", "false", "no", "n", "f"), False)
-_FLAGS |= dict.fromkeys(("1", "1.0", "true", "yes", "y", "t", "x"), True)
+# With the words that spreadsheets in other languages save.
+_FALSE = "0 0.0 - false no n f falsch faux falso onwaar"
+_TRUE = "1 1.0 x true yes y t wahr vrai verdadero verdadeiro vero waar"
+FLAGS = dict.fromkeys(("", *_FALSE.split()), False) | dict.fromkeys(_TRUE.split(), True)
+_DELIMITERS = ",;\t|"
+_COMMENT = re.compile(f" *#(?![{_DELIMITERS}])")  # a column may have the heading #
 
 
-@dataclasses.dataclass(frozen=True)
-class NamedModel:
-    """A model with names. Two with the same content are equal, wherever they came from."""
+class Sheet(NamedTuple):
+    """The cells of a file, from its header on."""
 
-    model: FiniteModel = dataclasses.field(compare=False, repr=False)
-    state_names: list[str] = dataclasses.field(compare=False, repr=False)
-    action_names: list[str] = dataclasses.field(compare=False, repr=False)
-    name: str = dataclasses.field(compare=False)
-    text: str | None = dataclasses.field(default=None, compare=False, repr=False)
-    digest: str = dataclasses.field(init=False, repr=False)
+    header_line: int
+    delimiter: str
+    header: list[str]
+    lines: list[tuple[int, list[str]]]  # the number and the cells of each that is not empty
 
     @classmethod
-    def read(cls, value: Any, folder: Path = Path()) -> "NamedModel":
-        """From the path of a CSV file, or from a model, whose names are then its numbers."""
-        if isinstance(value, NamedModel):
-            return value
-        if isinstance(value, FiniteModel):
-            model = FiniteModel.from_outcomes(*value[:4], mask=value.mask, start=value.start)
-            states, actions = (list(map(str, range(count))) for count in model.mask.shape)
-            return cls(model, states, actions, f"a model of {model.states} states")
-        if not isinstance(value, str | os.PathLike):
-            raise InputError(f"should be the path of a CSV file, not {value!r}.")
-        path = folder / Path(value).expanduser()
-        if path.suffix == ".npz" and path.is_file():  # from `as_file`
-            with np.load(path, allow_pickle=False) as arrays:
-                return cls.read(FiniteModel(**arrays))
-        text = read_text(path)
-        try:
-            return cls(*_build(list(_rows(text))), str(value), text)
-        except (InputError, csv.Error) as error:
-            raise InputError(f"{path}: {error}") from None
+    def of(cls, text: str) -> "Sheet":
+        rest = io.StringIO(unicodedata.normalize("NFC", text))
+        first, delimiter, header = _header(rest)
+        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True)
+        lines = ((first + reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+        kept = [(line, x) for line, x in lines if any(x) and list(map(_heading, x)) != header]
+        return cls(first, delimiter, header, kept)
 
-    def as_file(self) -> tuple[str, bytes]:
-        if self.text is not None:
-            return ".csv", self.text.encode()
-        np.savez(buffer := io.BytesIO(), **self.model._asdict())
-        return ".npz", buffer.getvalue()
+    def column(self, name: str) -> Iterator[tuple[int, str]]:
+        """Each line's number and its cell."""
+        index = self.header.index(name)
+        return ((line, cells[index]) for line, cells in self.lines if index < len(cells))
 
-    def __post_init__(self) -> None:
-        digest = hashlib.sha256(repr((self.state_names, self.action_names)).encode())
-        for array in self.model:
-            digest.update(array.tobytes())
-        object.__setattr__(self, "digest", digest.hexdigest())
-
-    def __str__(self) -> str:
-        return self.name
+    def cells(self, line: str) -> list[str]:
+        cells = next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))
+        return [cell.strip() for cell in cells]
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
     line: int
     state: str
     action: str
@@ -84,50 +63,122 @@ class _Row(NamedTuple):
     terminal: bool
 
 
-def _rows(text: str) -> Iterator[_Row]:
-    lines = io.StringIO(unicodedata.normalize("NFC", text))
-    header_line, delimiter, header = _header(lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    notes = {name: set[str]() for name in header if name not in COLUMNS}
-    for cells in reader:
-        line, cells = header_line + reader.line_num, [cell.strip() for cell in cells]
-        if not any(cells) or list(map(_heading, cells)) == header:
-            continue
-        if any(cells[len(header) :]):
-            raise InputError(f"line {line}: has {len(cells)} cells, and the header {len(header)}.")
-        row = dict.fromkeys(COLUMNS, "") | dict(zip(header, cells, strict=False))
-        for name, seen in notes.items():
-            seen.add(flag if (flag := row.get(name, "").lower()) in _FLAGS else "other")
-        for name in REQUIRED:
-            if not row[name] or re.search(r"[\x00-\x1f\x7f-\x9f]", row[name]):
-                raise InputError(f"line {line}: {name} is {row[name]!r}. Give it a plain value.")
-        if (terminal := _FLAGS.get(row["terminal"].lower())) is None:
-            raise InputError(f"line {line}: terminal is {row['terminal']!r}. Use true or false.")
-        probability, reward = (_number(row, name, line) for name in ("probability", "reward"))
-        if not 0 <= probability <= 1:
-            raise InputError(f"line {line}: probability is {probability:g}, not from 0 to 1.")
-        yield _Row(
-            line, row["state"], row["action"], row["next_state"], probability, reward, terminal
+def without_comments(text: str) -> Sheet:
+    """A line that begins with # is a comment, unless it is a row about a state such as #1."""
+    lines = unicodedata.normalize("NFC", text).split("\n")
+    marked = {number: x for number, x in enumerate(lines, 1) if _COMMENT.match(x)}
+    sheet = Sheet.of("\n".join("" if _COMMENT.match(x) else x for x in lines))
+    rows = {}
+    for number in (x for x in marked if x > sheet.header_line):
+        with contextlib.suppress(InputError):  # then it is prose
+            rows[number] = _row(number, sheet.header, sheet.cells(marked[number]))
+    if not rows:
+        return sheet
+    known = {cell for name in REQUIRED[:3] for _, cell in sheet.column(name)}
+    known |= {row.next_state for row in rows.values()}
+    doubtful = [(x, sheet.cells(marked[x])) for x in rows]
+    doubtful = [(x, y) for x, y in doubtful if y[0] in known or y[0].lstrip("# ") not in known]
+    if doubtful and not any(name.startswith("#") for name in known):
+        raise InputError(
+            f"line {doubtful[0][0]}: {doubtful[0][1][0]!r} may be a name or begin a comment. "
+            "Rename it, or delete the line."
         )
-    for name, seen in () if "terminal" in header else notes.items():
-        if "other" not in seen and any(_FLAGS[flag] for flag in seen):
+    return sheet._replace(lines=sorted(sheet.lines + doubtful))
+
+
+def parse(sheet: Sheet) -> list[Row]:
+    if not sheet.lines:
+        raise InputError("has no rows below its header.")
+    return [_row(line, sheet.header, cells) for line, cells in sheet.lines]
+
+
+def names(rows: list[Row]) -> tuple[list[str], list[str]]:
+    """Of the states and of the actions, as they first appear."""
+    states = dict.fromkeys(name for row in rows for name in (row.state, row.next_state))
+    return list(states), list(dict.fromkeys(row.action for row in rows))
+
+
+def in_numeric_order(names: list[str]) -> list[str]:
+    """The names 0 to n - 1 keep their numbers, and any others follow them.
+
+    Where all names are numbers, such as 1 to n, they keep their order.
+    """
+    numbers = {name: number for name in names if (number := as_number(name)) is not None}
+    counted = {name: x for name, x in numbers.items() if x >= 0}
+    if sorted(counted.values()) == list(range(len(counted))) and counted:
+        return sorted(names, key=lambda name: counted.get(name, math.inf))
+    return sorted(names, key=numbers.__getitem__) if len(numbers) == len(names) else names
+
+
+def as_number(name: str) -> float | None:
+    with contextlib.suppress(ValueError):
+        if "_" not in name and math.isfinite(number := float(name)):  # Python reads 1_0 as 10
+            return number
+    return None
+
+
+def build(
+    rows: list[Row], states: list[str], actions: list[str]
+) -> tuple[FiniteModel, list[str], list[str]]:
+    """The model, with the names numbered in this order. Episodes start in the first row's state."""
+    live = dict.fromkeys(row.state for row in rows)
+    groups: dict[tuple[str, str], list[Row]] = {}
+    for row in rows:
+        groups.setdefault((row.state, row.action), []).append(row)
+        if row.next_state not in live and not row.terminal:
             raise InputError(
-                f"line {header_line}: the column {name!r} holds flags. "
-                "Rename it terminal if they end episodes, or else remove it."
+                f"line {row.line}: {row.next_state!r} has no rows of its own. If episodes end "
+                f"there, set terminal to true. {suggest(row.next_state, live)}"
             )
+    shape = len(states), len(actions), max(map(len, groups.values()))
+    check_size(*shape)
+    state_of, action_of = ({name: i for i, name in enumerate(x)} for x in (states, actions))
+    columns = np.zeros((4, *shape))
+    for (state, action), group in groups.items():
+        if abs((total := sum(row.probability for row in group)) - 1) > ROUNDING:
+            raise InputError(
+                f"line {group[0].line}: the probabilities of {action!r} in {state!r} sum to "
+                f"{total:g}, not to 1."
+            )
+        for slot, row in enumerate(group):
+            outcome = state_of[row.next_state], row.probability, row.reward, row.terminal
+            columns[:, state_of[state], action_of[action], slot] = outcome
+    return FiniteModel.from_outcomes(*columns, start=state_of[rows[0].state]), states, actions
+
+
+def _row(line: int, header: list[str], cells: list[str]) -> Row:
+    if any(cells[len(header) :]):
+        raise InputError(f"line {line}: has {len(cells)} cells, and the header {len(header)}.")
+    row = dict.fromkeys(COLUMNS, "") | dict(zip(header, cells, strict=False))
+    for name in REQUIRED:
+        if not row[name] or re.search(r"[\x00-\x1f\x7f-\x9f]", row[name]):
+            raise InputError(f"line {line}: {name} is {row[name]!r}. Give it a plain value.")
+    if (terminal := FLAGS.get(row["terminal"].lower())) is None:
+        raise InputError(f"line {line}: terminal is {row['terminal']!r}. Use true or false.")
+    probability, reward = (_number(row, name, line) for name in ("probability", "reward"))
+    if not 0 <= probability <= 1:
+        raise InputError(f"line {line}: probability is {probability:g}, not from 0 to 1.")
+    return Row(line, row["state"], row["action"], row["next_state"], probability, reward, terminal)
 
 
 def _header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
     """Reads past any title. Returns the header's line number, delimiter and cells."""
+    widest: tuple[int, list[str]] = 1, []
     for number, line in enumerate(lines, 1):
-        for delimiter in ",;\t|":
+        for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             header = list(map(_heading, cells))
             if len(set(header) & set(COLUMNS)) >= 3:
                 _check_header(header, number)
                 return number, delimiter, header
+            if len(widest[1]) < len(REQUIRED) <= len(filled := [x.strip() for x in cells if x]):
+                widest = number, filled
+    needed = f"{', '.join(REQUIRED)} and optionally terminal"
+    if widest[1] and all(as_number(x) is None for x in widest[1]):
+        found = ", ".join(widest[1][:12])
+        raise InputError(f"line {widest[0]}: has the columns {found}. It needs {needed}.")
     raise InputError(
-        f"line 1: there is no header. Begin with {','.join(REQUIRED)}. "
+        f"line {widest[0]}: there is no header. Begin with {','.join(REQUIRED)}. "
         "If this is a map, name it .txt."
     )
 
@@ -149,10 +200,13 @@ def _check_header(header: list[str], line: int) -> None:
             for cell in header
             if cell not in COLUMNS and difflib.get_close_matches(cell, [name])
         ]
+        found = f"It has {', '.join(filter(None, header))}, and needs {', '.join(REQUIRED)}."
         if like:
-            raise InputError(f"line {line}: the column {like[0]!r} is unknown. Rename it {name}.")
+            raise InputError(
+                f"line {line}: the column {like[0]!r} is unknown. Rename it {name}. {found}"
+            )
         if name in REQUIRED:
-            raise InputError(f"line {line}: there is no column {name}. Add it.")
+            raise InputError(f"line {line}: there is no column {name}. {found}")
 
 
 def _number(row: dict[str, str], name: str, line: int) -> float:
@@ -168,50 +222,3 @@ def _number(row: dict[str, str], name: str, line: int) -> float:
     if not math.isfinite(number):
         raise InputError(f"line {line}: {name} is {text!r}, which is not a finite number.")
     return number
-
-
-def _check_spelling(rows: list[_Row]) -> None:
-    """Names that differ in case alone may be one or two, so neither is assumed."""
-    states: dict[str, str] = {}
-    actions: dict[str, str] = {}
-    for row in rows:
-        for name, known in ((row.state, states), (row.next_state, states), (row.action, actions)):
-            if (first := known.setdefault(name.casefold(), name)) != name:
-                raise InputError(
-                    f"line {row.line}: {name!r} and {first!r} differ in letter case alone. "
-                    "Spell them alike, or rename one."
-                )
-
-
-def _build(rows: list[_Row]) -> tuple[FiniteModel, list[str], list[str]]:
-    if not rows:
-        raise InputError("has no rows below its header.")
-    _check_spelling(rows)
-    states: dict[str, int] = {}
-    actions: dict[str, int] = {}
-    groups: dict[tuple[int, int], list[_Row]] = {}
-    for row in rows:
-        state = states.setdefault(row.state, len(states))
-        states.setdefault(row.next_state, len(states))
-        groups.setdefault((state, actions.setdefault(row.action, len(actions))), []).append(row)
-
-    live = dict.fromkeys(row.state for row in rows)
-    for row in rows:
-        if row.next_state not in live and not row.terminal:
-            raise InputError(
-                f"line {row.line}: {row.next_state!r} has no rows of its own. If episodes end "
-                f"there, set terminal to true. {suggest(row.next_state, live)}"
-            )
-    shape = len(states), len(actions), max(map(len, groups.values()))
-    check_size(*shape)
-    columns = np.zeros((4, *shape))
-    for (state, action), group in groups.items():
-        if abs((total := sum(row.probability for row in group)) - 1) > ROUNDING:
-            raise InputError(
-                f"line {group[0].line}: the probabilities of {group[0].action!r} in "
-                f"{group[0].state!r} sum to {total:g}, not to 1."
-            )
-        for slot, row in enumerate(group):
-            outcome = states[row.next_state], row.probability, row.reward, row.terminal
-            columns[:, state, action, slot] = outcome
-    return FiniteModel.from_outcomes(*columns), list(states), list(actions)

@@ -23,7 +23,7 @@ class Wrapper(Env):
         """`env` inside this wrapper, whose own fields are `values`."""
         if not isinstance(env, Env):
             raise InputError(f"{cls.__name__}.around takes an environment, not {env!r}.")
-        return wrapped_class(cls, type(env))(**env.as_dict() | values)
+        return env.recast(wrapped_class(cls, type(env)), **values)
 
     @functools.cached_property
     def inner(self) -> Env:
@@ -83,6 +83,19 @@ class Wrapper(Env):
         return self.inner.step_noise
 
     @property
+    def binary_rewards(self) -> bool:
+        """A wrapper with a `step` of its own may pay others, unless it says that it does not."""
+        return type(self).step is Wrapper.step and self.inner.binary_rewards
+
+    @property
+    def keeps_bounds(self) -> bool:
+        return self.inner.keeps_bounds
+
+    @property
+    def longer_is_better(self) -> bool | None:
+        return self.inner.longer_is_better
+
+    @property
     def step_limit(self) -> int | None:
         return self.inner.step_limit
 
@@ -102,7 +115,12 @@ def wrapped_class(wrapper: type[Wrapper], inner: type[Env]) -> Any:
     if both := fields.keys() & declarations(wrapper).keys() - declarations(Env).keys():
         raise InputError(f"{inner.__name__} and {wrapper.__name__} both have a field {min(both)}.")
     copies = {
-        name: (x.type, field(x.default, help=x.help, static=x.static, read=x.read, **x.bounds))
+        name: (
+            x.type,
+            field(
+                x.default, help=x.help, static=x.static, read=x.read, follows=x.follows, **x.bounds
+            ),
+        )
         for name, x in fields.items()
     }
     name = f"{wrapper.__name__}[{inner.__name__}]"

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import jax
@@ -9,11 +10,20 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrl.core import Box, Discrete, Env, InputError, Outcome, Space, field
+from jaxrl.core import Box, Discrete, Env, FieldError, InputError, Outcome, Space, field
 from jaxrl.core.errors import suggest
 from jaxrl.core.extras import require
 from jaxrl.core.fields import declarations, subclass
 from jaxrl.core.recipe import split_keywords
+from jaxrl.core.spaces import blank
+
+# Parameters that gymnax works out from others once, for its defaults.
+_DERIVED: dict[str, dict[str, Callable[[Any], Any]]] = {
+    "CartPole": {
+        "total_mass": lambda x: x["masscart"] + x["masspole"],
+        "polemass_length": lambda x: x["masspole"] * x["length"],
+    }
+}
 
 
 class GymnaxEnv(Env):
@@ -24,6 +34,15 @@ class GymnaxEnv(Env):
 
     rules: ClassVar[Any]
     known_as: ClassVar[str]
+
+    keeps_bounds = False
+
+    def validate(self) -> None:
+        """gymnax has parameters that it never reads."""
+        unset = tuple(x for x, y in self.as_dict().items() if y is None)
+        for name in set(self.changed()) - {"time_limit"}:
+            if _is_unread(type(self), name, self._statics, unset):
+                raise FieldError(name, f"has no effect in {self.known_as}. Remove it.")
 
     @property
     def observation_space(self) -> Space:
@@ -54,15 +73,41 @@ class GymnaxEnv(Env):
 
     @property
     def _spaces(self) -> tuple[Space, Space]:
+        return _spaces(self.known_as, self.rules, self._statics)
+
+    @property
+    def _statics(self) -> tuple[tuple[str, Any], ...]:
         declared = declarations(type(self))
-        statics = tuple((x, y) for x, y in self.as_dict().items() if declared[x].static)
-        return _spaces(self.known_as, self.rules, statics)
+        return tuple((x, y) for x, y in self.as_dict().items() if declared[x].static)
 
     @property
     def _parameters(self) -> Any:
         values = self.as_dict()
         values["max_steps_in_episode"] = values.pop("time_limit")
+        for name, derive in _DERIVED.get(type(self.rules).__name__, {}).items():
+            values[name] = derive(values) if values[name] is None else values[name]
         return self.rules.default_params.replace(**values)
+
+
+@functools.cache
+def _is_unread(cls: Any, name: str, statics: tuple[Any, ...], unset: tuple[str, ...]) -> bool:
+    """Whether two values of a field give one program, where the floats beside it are ordinary."""
+    values = {x: None if x in unset else 0.5 for x in declarations(cls)}
+    values |= dict(statics) | {"time_limit": cls.time_limit}
+    other = getattr(cls, name) if name in dict(statics) else 0.75
+    return _program(cls.unchecked(values)) == _program(cls.unchecked(values | {name: other}))
+
+
+def _program(env: GymnaxEnv) -> str:
+    """A reset and a step as text, with the parameters among its constants."""
+
+    def play(key: Array, state: Any, action: Array) -> Any:
+        return env.reset(key), env.step(state, action, key)
+
+    key = jax.eval_shape(jax.random.key, 0)
+    return (
+        jax.jit(play).lower(key, jax.eval_shape(env.reset, key), blank(env.action_space)).as_text()
+    )
 
 
 @functools.cache
@@ -79,12 +124,14 @@ def gymnax_class(name: str) -> Any:
         raise InputError(f"gymnax cannot make {name}: {error}") from None
     known_as = f"gymnax:{name}"
     values = {x.name: getattr(parameters, x.name) for x in dataclasses.fields(parameters)}
-    fields = {"time_limit": (int, field(int(values.pop("max_steps_in_episode"))))}
+    fields: dict[str, Any] = {"time_limit": (int, field(int(values.pop("max_steps_in_episode"))))}
     spaces = _spaces(known_as, rules, ())
     for key, x in values.items():
         if type(x) in (bool, int, float):
             static = type(x) is not float or _spaces(known_as, rules, ((key, 2 * x + 1),)) != spaces
             fields[key] = type(x), field(x, static=static, help="A parameter of gymnax's.")
+    for key in _DERIVED.get(type(rules).__name__, ()):
+        fields[key] = float | None, field(None, help="By default it follows from the others.")
     about = f"gymnax's {name}."
     return subclass(name, GymnaxEnv, fields, rules=rules, known_as=known_as, __doc__=about)
 

@@ -10,7 +10,7 @@ from jaxrl.core.extras import require
 from jaxrl.core.fields import subclass
 from jaxrl.core.recipe import split_keywords
 from jaxrl.envs import Table
-from jaxrl.envs.table_file import NamedModel
+from jaxrl.envs.named_model import NamedModel
 
 
 def make_gymnasium(name: str) -> Any:

@@ -1,6 +1,7 @@
 """Numbers as people like to read them."""
 
 import json
+import math
 from typing import Any
 
 
@@ -11,10 +12,20 @@ def rate(per_second: float, unit: str = "steps") -> str:
     return f"{per_second:.3g} {unit}/s"
 
 
-def score(value: float | None) -> str:
+def score(value: float | None, spread: float = 0.0) -> str:
+    """With more digits than usual, where they are needed to tell apart values `spread` apart."""
     if value is None:
         return "none"
+    if abs(value) * 1e-9 < spread < abs(value) / 100 and spread < 10:
+        return f"{value:,.{2 - math.floor(math.log10(spread))}f}"
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def spread_of(points: list[dict[str, Any]]) -> float:
+    """The range of the means, intervals and baselines in entries of a summary."""
+    values = [x for y in points for x in (y["mean"], y.get("baseline"), *(y["interval"] or ()))]
+    known = [x for x in values if x is not None]
+    return max(known, default=0.0) - min(known, default=0.0)
 
 
 def setting(value: Any) -> str:
@@ -22,10 +33,10 @@ def setting(value: Any) -> str:
     return "unset" if value is None else json.dumps(value, default=str, ensure_ascii=False)
 
 
-def interval(ends: list[float] | None) -> str:
+def interval(ends: list[float] | None, spread: float = 0.0) -> str:
     if ends and ends[0] == ends[1]:
         return "all seeds alike"  # which is not certainty
-    return " to ".join(map(score, ends)) if ends else "none"
+    return " to ".join(score(x, spread) for x in ends) if ends else "none"
 
 
 def counted(count: int, noun: str) -> str:

@@ -23,8 +23,10 @@ from jaxrl.report.pictures import ARROWS_SIDE
 from jaxrl.report.ranking import Ranking
 from jaxrl.runs import storage
 from jaxrl.runs.directory import Directory
+from jaxrl.runs.imports import names_code
 from jaxrl.runs.results import under
 from jaxrl.runs.run import Run
+from jaxrl.runs.summary import no_better_than_random
 
 OPEN_ROWS, MOST_ROWS = 20, 2000  # of the ranking; the rest of them are folded away
 PLOTTED_POINTS, LABELLED_CURVES, GREY_CURVES = 15, 6, 200
@@ -40,6 +42,8 @@ def write_report(directory: str | os.PathLike[str]) -> Path:
         warnings.filterwarnings("ignore", "Glyph")  # the tables have the names in full
         page = _Page(folder)
         html = page.render()
+    if (folder.path / "plots").is_symlink():  # which would lead out of the directory
+        storage.remove(folder.path / "plots")
     for name, image in page.images.items():
         storage.write(folder.path / "plots" / name, image)
     storage.write(path := folder.path / "report.html", html)
@@ -76,7 +80,9 @@ class _Page:
             outline=run.outline,
             score_name=ranking.score_name,
             numbers=numbers,
+            shown=ranking,
             done=done,
+            remark=no_better_than_random(summary),
             verdicts=ranking.verdicts()[:MOST_VERDICTS],
             fresh=ranking.rows(fresh),
             ranking=(headings, rows[:OPEN_ROWS]),
@@ -88,8 +94,13 @@ class _Page:
             heat_maps=list(self._heat_maps()),
             policies=self._policies(),
             diverged=self._diverged(),
-            versions=self._folder.document()["versions"],
+            versions=self._folder.document["versions"],
         )
+
+    def _label(self, point: int) -> str:
+        """For a plot, which shows only the seeds that did not diverge."""
+        diverged, seeds = self._points[point]["diverged"], len(self._points[point]["scores"])
+        return f"{diverged} of {seeds} diverged: " * bool(diverged) + self._ranking.label(point)
 
     def _image(self, name: str, figure: Figure) -> dict[str, str]:
         figure.savefig(buffer := io.BytesIO(), format="png", dpi=130, bbox_inches="tight")
@@ -101,26 +112,27 @@ class _Page:
     def _ranking_plot(self) -> dict[str, str]:
         chosen = set(self._leading[:PLOTTED_POINTS])
         shown = [point for point in self._order if point in chosen]
-        labels, points = list(map(self._ranking.label, shown)), [self._points[x] for x in shown]
+        labels, points = list(map(self._label, shown)), [self._points[x] for x in shown]
         return self._image("ranking", plots.ranking(labels, points, self._ranking.score_name))
 
     def _curves(self) -> Iterator[dict[str, str]]:
         outline, curves = self._run.outline, {}
-        under_way = {} if self._run.finished else self._folder.checkpoints.curves()
+        under_way = [] if self._run.finished else self._folder.curves_under_way()
         stride = -(-len(self._leading) // GREY_CURVES)
         for point in self._leading[:LABELLED_CURVES] + self._leading[LABELLED_CURVES::stride]:
             if arrays := self._run.members.of("sweep", point):
                 curves[point] = {
                     x: y[~arrays["diverged"]] for x, y in under("curve", arrays).items()
                 }
-            elif (rows := under_way.get("point", np.empty(0)) == point).any():
-                curves[point] = {x: y[rows] for x, y in under_way.items() if x != "point"}
+            elif cohort := next((x for x in under_way if point in x.get("point", ())), None):
+                rows = cohort["point"] == point
+                curves[point] = {x: y[rows] for x, y in cohort.items() if x != "point"}
         names = dict.fromkeys(name for each in curves.values() for name in each)
         scored = f"evaluation_{outline.rank_by}"
         others = [x for x in names if x not in _FIRST_CURVES and not x.startswith("evaluation_")]
         for name in [scored, *_FIRST_CURVES, *others]:
             lines = [
-                plots.Curve(self._ranking.label(point), outline.plan(point).curve_steps, each[name])
+                plots.Curve(self._label(point), outline.plan(point).curve_steps, each[name])
                 for point, each in curves.items()
                 if name in each and np.isfinite(each[name]).any(axis=0).sum() > (name == scored)
             ]
@@ -132,11 +144,13 @@ class _Page:
                 yield self._image(f"curve {name}", figure)
 
     def _with(self, *keys: str) -> tuple[list[list[Any]], list[float]]:
-        """The values of these keys and the means, for the points that have them all."""
-        points = [
-            x for x in self._points if x["mean"] is not None and x["values"].keys() >= {*keys}
-        ]
-        return [[x["values"][key] for x in points] for key in keys], [x["mean"] for x in points]
+        """The values of these keys and the means, for the points that have them all.
+
+        A point with a diverged member has NaN, since the mean of its survivors flatters it.
+        """
+        points = [x for x in self._points if x["scores"] and x["values"].keys() >= {*keys}]
+        means = [np.nan if x["diverged"] else x["mean"] for x in points]
+        return [[x["values"][key] for x in points] for key in keys], means
 
     def _varied(self) -> list[str]:
         counts = {
@@ -148,7 +162,10 @@ class _Page:
         for key in self._varied()[:MOST_EFFECTS]:
             (values,), means = self._with(key)
             yield self._image(
-                f"effect {key}", plots.effect(key, values, means, self._ranking.score_name)
+                f"effect {key}",
+                plots.effect(
+                    key, values, means, self._ranking.score_name, self._run.outline.direction
+                ),
             )
 
     def _heat_maps(self) -> Iterator[dict[str, str]]:
@@ -167,9 +184,11 @@ class _Page:
         scores = run.outline.scores(run.members, "sweep", point)
         if self._points[point]["optimality_gap"] is None or np.isnan(scores).all():
             return None
+        if names_code(self._folder.document["request"]):
+            return None
         try:
             env = run.experiment.points[point].env
-        except InputError:  # a user's own class, which cannot be imported here
+        except InputError:  # such as a map that is missing
             return None
         if not isinstance(env, GridWorld) or max(env.map.cells.shape) > ARROWS_SIDE:
             return None

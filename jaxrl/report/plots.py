@@ -33,12 +33,9 @@ def ranking(labels: list[str], points: list[dict[str, Any]], score_name: str) ->
     for row, point in enumerate(points):
         scores = [score for score in point["scores"][:200] if score is not None]
         axes.plot(scores, [row] * len(scores), "|", color=GREY, alpha=0.6)
-        if point["mean"] is not None:
-            colour = RED if point["diverged"] else BLUE
-            axes.plot(
-                point["interval"] or [point["mean"]] * 2, [row, row], color=colour, linewidth=2
-            )
-            axes.plot(point["mean"], row, "o", color=colour)
+        if point["mean"] is not None and not point["diverged"]:
+            axes.plot(point["interval"] or [point["mean"]] * 2, [row, row], color=BLUE, linewidth=2)
+            axes.plot(point["mean"], row, "o", color=BLUE)
     baselines = [(x["baseline"], row) for row, x in enumerate(points) if x["baseline"] is not None]
     if baselines:
         axes.plot(*zip(*baselines, strict=True), "x", color="black", label="random agent")
@@ -78,16 +75,25 @@ def curves(name: str, unit: str, leading: list[Curve], others: list[Curve]) -> F
     return figure
 
 
-def effect(key: str, values: list[Any], means: list[float], score_name: str) -> Figure:
-    """The mean of each point against one swept field, with the mean for each of its values."""
+def effect(
+    key: str, values: list[Any], means: list[float], score_name: str, direction: int = 1
+) -> Figure:
+    """The mean of each point against one swept field, with the mean for each of its values.
+
+    A mean of NaN stands for a point with a diverged member, which is marked on the axis and
+    counts as the worst. That is the highest if `direction` is negative.
+    """
     figure = Figure(figsize=(4.5, 3.4), layout="constrained")
     axes = figure.subplots()
     places, label_axis = _placed(values)
     axes.plot(places, means, ".", color=BLUE, alpha=0.8 if len(means) < 50 else 0.3)
     if len(levels := np.unique(places)) <= LEVELS * 3 and len(levels) < len(places):
-        axes.plot(
-            levels, [np.mean(np.array(means)[places == x]) for x in levels], "_-", color="black"
-        )
+        worst = (np.fmax if direction < 0 else np.fmin).reduce(means)
+        counted = np.where(np.isnan(means), worst, means)
+        axes.plot(levels, [counted[places == x].mean() for x in levels], "_-", color="black")
+    if (diverged := np.isnan(means)).any():
+        on_axis: Any = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+        axes.plot(places[diverged], np.zeros(diverged.sum()), "x", color=RED, **on_axis)
     label_axis(axes, "x")
     axes.set(xlabel=key, ylabel=score_name)
     return figure
@@ -106,9 +112,11 @@ def heat_map(
         totals, counts = np.zeros((2, up.max() + 1, across.max() + 1))
         np.add.at(totals, (up, across), means)
         np.add.at(counts, (up, across), 1)
-        cells = np.ma.masked_where(counts == 0, totals / np.maximum(counts, 1))
+        cells = np.ma.masked_invalid(totals / np.where(counts == 0, np.nan, counts))
         image: Any = axes.imshow(cells, origin="lower", aspect="auto")
-        for row, column in np.argwhere(counts).tolist() if max(cells.shape) <= 8 else ():
+        for row, column in (
+            np.argwhere(~np.ma.getmaskarray(cells)).tolist() if max(cells.shape) <= 8 else ()
+        ):
             colour = "black" if image.norm(cells[row, column]) > 0.6 else "white"
             axes.text(
                 column,
@@ -120,6 +128,8 @@ def heat_map(
             )
     else:
         image = axes.scatter(across, up, c=means, s=24)
+    diverged = np.isnan(means)
+    axes.plot(across[diverged], up[diverged], "x", color=RED)
     figure.colorbar(image, label=score_name)
     label_x(axes, "x")
     label_y(axes, "y")

@@ -1,5 +1,6 @@
 """A run in words and rows, for the terminal and for the page alike."""
 
+import functools
 import statistics
 from typing import Any
 
@@ -14,6 +15,9 @@ class Ranking:
     def __init__(self, run: Run) -> None:
         self._run, outline = run, run.outline
         self.summary, self.score_name = run.summary, outline.rank_by.replace("_", " ")
+        spread = numbers.spread_of(self.summary["points"])
+        self.score = functools.partial(numbers.score, spread=spread)
+        self.interval = functools.partial(numbers.interval, spread=spread)
         self.keys = list(dict.fromkeys(key for values in outline.values for key in values))
         short = [key.rpartition(".")[2] if not key.endswith(".name") else key for key in self.keys]
         clear = len(set(short)) == len(short)
@@ -21,7 +25,7 @@ class Ranking:
 
     def ranked(self, points: list[int]) -> list[int]:
         """Best first, and last those that have no finished member."""
-        scores = {x: self._run.outline.scores(self._run.members, "sweep", x) for x in points}
+        scores = {x: self._run.outline.merits(self._run.members, "sweep", x) for x in points}
         started = {point: each for point, each in scores.items() if len(each)}
         return verdict.ranking(started) + [point for point in points if point not in started]
 
@@ -58,18 +62,18 @@ class Ranking:
         if best["mean"] is None:
             return f"No winner: every member diverged{' on fresh seeds' * best['confirmed']}."
         saved = f" Its config is {self._run.directory / config}." if self._run.directory else ""
-        score = f"{self.score_name} {numbers.score(best['mean'])}"
+        score = f"{self.score_name} {self.score(best['mean'])}"
         if not best["confirmed"]:
             return f"Not confirmed: {label} leads with {score}, which may be luck.{saved}"
-        swept = numbers.score(self.summary["points"][best["point"]]["mean"])
+        swept = self.score(self.summary["points"][best["point"]]["mean"])
         figures = (
             f"{score} on {len(best['scores'])} fresh seeds (95% interval, allowing for the choice: "
-            f"{numbers.interval(best['interval'])}), after {swept} in the sweep"
+            f"{self.interval(best['interval'])}), after {swept} in the sweep"
         )
         if best["clear_winner"]:
             return f"Clear winner: {label}, with {figures}.{saved}"
         second = best["runners_up"][0]
-        reason = f"The next, {self.label(second['point'])}, has {numbers.score(second['mean'])}."
+        reason = f"The next, {self.label(second['point'])}, has {self.score(second['mean'])}."
         if best["diverged"]:
             reason = f"But {best['diverged']} of those seeds diverged."
         return f"No clear winner. Ahead is {label}, with {figures}. {reason}{saved}"
@@ -84,10 +88,10 @@ class Ranking:
         seeds = len(point["scores"])
         if not self.summary["finished"]:
             row["seeds done"] = f"{seeds}/{self._run.outline.seeds}"
-        row[self.score_name] = numbers.score(point["mean"])
-        row["95% interval"] = numbers.interval(point["interval"])
+        row[self.score_name] = self.score(point["mean"])
+        row["95% interval"] = self.interval(point["interval"])
         if point.get("baseline") is not None:
-            row["random"] = numbers.score(point["baseline"])
+            row["random"] = self.score(point["baseline"])
         if solved := point["solved"]:
             low, high = solved["interval"]
             row["solved"] = f"{solved['count']}/{seeds} ({low:.0%} to {high:.0%})"

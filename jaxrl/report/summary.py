@@ -60,26 +60,31 @@ def render_estimate(estimate: Estimate) -> Text:
     return Text("\n".join(f"{name:<11}{value}" for name, value in rows.items()))
 
 
-def render_export(member: Chosen, exported: Any, file: Any) -> Text:
+def render_export(member: Chosen, exported: Any, file: Any, keys: bool | None) -> Text:
     inputs, outputs = (
         ", ".join(x.str_short() for x in y) for y in (exported.in_avals, exported.out_avals)
     )
+    keyed = len(exported.in_avals) > 1 and exported.in_avals[-1].dtype == "uint32"
     return Text(
         f"wrote seed {member.seed} of point {member.point}, which scored "
         f"{numbers.score(member.score)}, to {file}\nit takes {inputs} and gives {outputs}"
+        + "\nthe last is a random key for each observation, to break ties as in that score" * keyed
+        + "\na tie goes to the lowest action, so the file may score otherwise"
+        * (keys is False and not keyed)
     )
 
 
 def render_evaluation(result: dict[str, Any]) -> Text:
     values = "".join(f", {key}={numbers.setting(x)}" for key, x in result["values"].items())
-    diverged = result["scores"].count(None)
+    diverged, spread = result["scores"].count(None), numbers.spread_of([result])
     seeds = numbers.counted(
         len(result["scores"]) - diverged, "fresh seed" if result["stage"] == "confirm" else "seed"
     )
+    mean = numbers.score(result["mean"], spread)
     return Text(
         f"point {result['point']}{values}\n"
-        f"{result['rank_by'].replace('_', ' ')} {numbers.score(result['mean'])}, 95% interval: "
-        f"{numbers.interval(result['interval'])}, over {seeds}"
+        f"{result['rank_by'].replace('_', ' ')} {mean}, 95% interval: "
+        f"{numbers.interval(result['interval'], spread)}, over {seeds}"
         + f"; {diverged} diverged"
         * bool(diverged)
     )

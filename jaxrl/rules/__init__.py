@@ -12,10 +12,12 @@ from jaxrl.rules.selection import (
 from jaxrl.rules.targets import (
     double_q_target,
     expected_target,
+    expected_value,
     lambda_returns,
     n_step_return,
     pick,
     q_target,
+    td_error,
     td_target,
 )
 
@@ -25,12 +27,14 @@ __all__ = [
     "double_q_target",
     "epsilon_greedy",
     "expected_target",
+    "expected_value",
     "exploring_share",
     "greedy",
     "lambda_returns",
     "n_step_return",
     "pick",
     "q_target",
+    "td_error",
     "td_target",
     "uniform",
     "upper_bounds",

@@ -19,6 +19,18 @@ def td_target(reward: ArrayLike, discount: ArrayLike, next_value: ArrayLike) -> 
     return jax.lax.stop_gradient(future + reward)
 
 
+def td_error(
+    reward: ArrayLike, discount: ArrayLike, next_value: ArrayLike, value: ArrayLike
+) -> Array:
+    """r + discount * V(s') - V(s), to the precision of the reward and not that of the values.
+
+    A target is rounded like the values, and a learner that subtracts from it stalls
+    1 / (1 - discount) roundings short of the truth.
+    """
+    following = jax.lax.stop_gradient(jnp.where(discount == 0, 0.0, next_value))
+    return (following - value) + jax.lax.stop_gradient(reward - (1 - discount) * following)
+
+
 def q_target(
     reward: ArrayLike, discount: ArrayLike, next_q: Array, next_mask: Array | None = None
 ) -> Array:
@@ -42,7 +54,13 @@ def expected_target(
     reward: ArrayLike, discount: ArrayLike, next_q: Array, probabilities: Array
 ) -> Array:
     """r + discount * sum_a p(a) Q(s', a). Both are `[actions]`."""
-    return td_target(reward, discount, short.total(probabilities * next_q))
+    return td_target(reward, discount, expected_value(next_q, probabilities))
+
+
+def expected_value(q: Array, probabilities: Array) -> Array:
+    """sum_a p(a) Q(a). It is taken about a Q(a), since rounded probabilities miss a sum of 1."""
+    centre = short.largest(jnp.where(probabilities > 0, q, jnp.finfo(jnp.float32).min))
+    return centre + short.total(jnp.where(probabilities > 0, probabilities * (q - centre), 0.0))
 
 
 def lambda_returns(

@@ -48,7 +48,7 @@ def batches(
     experiment: Experiment, outline: Outline, stage: Stage, chosen: list[int]
 ) -> list[Batch]:
     points = {index: experiment.points[index] for index in sorted(chosen)}
-    seeds, data = range(outline.seeds), experiment.data
+    seeds, data, settings = range(outline.seeds), experiment.data, experiment.settings
     if stage == "confirm":
         seeds = range(outline.seeds, outline.seeds + outline.confirm_seeds)
     if stage == "baseline":
@@ -60,7 +60,13 @@ def batches(
     for (plan, _), group in groups.items():
         pairs = [(points[index].env, points[index].agent) for index in group]
         population = engine.Population(
-            pairs, plan, experiment.settings.seed, seeds, experiment.evaluation, data
+            pairs,
+            plan,
+            settings.seed,
+            seeds,
+            experiment.evaluation,
+            data,
+            settings.check_observations,
         )
         made.append(Batch(stage, len(made), group, population))
     return made

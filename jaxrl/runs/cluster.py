@@ -9,6 +9,7 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -21,12 +22,13 @@ from jaxrl.core import InputError
 from jaxrl.core.errors import RunError
 from jaxrl.core.extras import require
 from jaxrl.runs import own_code
-from jaxrl.runs.batches import Batch, batches, spans
+from jaxrl.runs.batches import Batch, batches
 from jaxrl.runs.directory import versions
 from jaxrl.runs.experiment import Experiment
-from jaxrl.runs.keeper import Keeper
+from jaxrl.runs.keeper import Keeper, seconds_between_checkpoints
 from jaxrl.runs.outline import Outline
-from jaxrl.runs.recording import Recording, replay
+from jaxrl.runs.recording import Recording, located
+from jaxrl.runs.request import Request
 from jaxrl.runs.results import Arrays, Stage
 from jaxrl.runs.stages import Trainer
 
@@ -87,30 +89,57 @@ def cluster_trainer(experiment: Experiment, keeper: Keeper) -> Trainer:
     def pieces(stage: list[Batch]) -> Iterator[tuple[Batch, range]]:
         share = -(-sum(batch.population.size for batch in stage) // (TASKS_FOR_A_WORKER * workers))
         for batch in stage:
-            if (unfinished := batch.unfinished(keeper.results)).any():
+            if batch.unfinished(keeper.results).any():
                 _, (device, cohort) = wait(
                     [describe.remote(job, batch.stage, batch.points[0], share)]
                 )
                 keeper.note(device=device, devices=workers)
-                yield from ((batch, members) for members in spans(unfinished, cohort))
+                yield from ((batch, members) for members in keeper.cohorts(batch, cohort))
+
+    def submit(batch: Batch, members: range, snapshot: Arrays | None) -> Any:
+        points = np.unique(batch.identify(members)[0]).tolist()
+        first = members.start % len(batch.population.seeds)
+        own = range(first, first + len(members))
+        return train_members.remote(job, batch.stage, points, own, snapshot, keeper.asked_seconds)
 
     def train(stage: list[Batch]) -> None:
         waiting, running = list(pieces(stage))[::-1], dict[Any, tuple[Batch, range]]()
         with keeper.meter.phase("train"):
             while waiting or running:
                 while waiting and len(running) < TASKS_FOR_A_WORKER * workers:
-                    batch, members = waiting.pop()
-                    points = np.unique(batch.identify(members)[0]).tolist()
-                    first = members.start % len(batch.population.seeds)
-                    task = train_members.remote(job, batch.stage, points, first, len(members))
-                    running[task] = batch, members
-                task, arrays = wait(list(running))
-                batch, members = running.pop(task)
-                keeper.add(batch, members, {name: np.array(x) for name, x in arrays.items()})
-                keeper.meter.report(len(members) * batch.population.plan.budget.steps, "", np.nan)
+                    cohort = waiting.pop()
+                    running[submit(*cohort, keeper.snapshot(*cohort))] = cohort
+                task, (arrays, curves) = wait(list(running))
+                batch, members = cohort = running.pop(task)
+                if curves is None:
+                    keeper.add(batch, members, {name: np.array(x) for name, x in arrays.items()})
+                    steps = len(members) * batch.population.plan.budget.steps
+                    keeper.meter.report(steps, "", np.nan)
+                else:
+                    running[submit(batch, members, arrays)] = cohort
+                    keeper.checkpoint(batch, members, arrays, curves)
                 keeper.stop_if_told()
 
     return train
+
+
+class _PausedError(Exception):
+    """Its arguments are a cohort's snapshot and its curves."""
+
+
+class _UntilCheckpoint(engine.Pauses):
+    """Ends a task when a checkpoint is due. What it took to start is that checkpoint's cost."""
+
+    def __init__(self, asked_seconds: float | None) -> None:
+        self._asked, self._started = asked_seconds, time.monotonic()
+        self._due: float | None = None
+
+    def between_chunks(self, cohort: engine.Cohort) -> None:
+        now = time.monotonic()
+        if self._due is None:
+            self._due = now + seconds_between_checkpoints(self._asked, now - self._started)
+        elif now >= self._due:
+            raise _PausedError(cohort.snapshot(), cohort.curves())
 
 
 def _job(experiment: Experiment) -> Any:
@@ -126,12 +155,23 @@ def _describe(job: Any, stage: Stage, point: int, members: int) -> tuple[str, in
     return jax.local_devices()[0].device_kind, engine.Layout.choose(members, *needs, devices=1).size
 
 
-def _train(job: Any, stage: Stage, points: list[int], first: int, count: int) -> Arrays:
+def _train(
+    job: Any,
+    stage: Stage,
+    points: list[int],
+    members: range,
+    snapshot: Arrays | None,
+    checkpoint_seconds: float | None,
+) -> tuple[Arrays, Arrays | None]:
+    """The finished members and None, or else their snapshot and their curves so far."""
     (batch,) = batches(*_replayed(job), stage, points)
-    members = range(first, first + count)
-    batch.population.layout = engine.Layout(tuple(jax.local_devices()[:1]), count)
-    trained = batch.population.train(members, engine.Meter())
-    return batch.flatten(members, trained)
+    batch.population.layout = engine.Layout(tuple(jax.local_devices()[:1]), len(members))
+    pauses = _UntilCheckpoint(checkpoint_seconds)
+    try:
+        trained = batch.population.train(members, engine.Meter(), pauses, snapshot)
+    except _PausedError as paused:
+        return paused.args
+    return batch.flatten(members, trained), None
 
 
 @functools.lru_cache(maxsize=1)
@@ -145,5 +185,5 @@ def _replayed(job: Any) -> tuple[Experiment, Outline]:
         Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
         Path(folder, name).write_bytes(content)
     sys.path.insert(0, folder)
-    experiment = replay(json.loads(document), Path(folder))
+    experiment = Experiment(Request(**located(json.loads(document), Path(folder))))
     return experiment, Outline.of(experiment)

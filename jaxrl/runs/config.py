@@ -9,12 +9,14 @@ from typing import Any
 
 from jaxrl.core import Agent, Env, FieldError, InputError
 from jaxrl.core.errors import IdleError, suggest
-from jaxrl.core.fields import declarations
+from jaxrl.core.fields import PointedThousands, declarations
 from jaxrl.runs import registry
 from jaxrl.runs.experiment import Experiment, within
+from jaxrl.runs.imports import outside_runs
 from jaxrl.runs.request import Request, dotted, dotted_points, dotted_sweep
 
 
+@outside_runs()
 def read_config(
     source: str | os.PathLike[str],
     overrides: Mapping[str, Any] | None = None,
@@ -47,6 +49,8 @@ def read_config(
             dataclasses.replace(own, values=dotted(table)), given, Path(source).parent
         )
         dropped = _displaced(own, given)
+        if registry.canonical(source) in registry.presets():
+            dropped |= _outdated(own, given)
         while True:
             try:
                 return Experiment(_merged(own, given, dropped))
@@ -97,11 +101,15 @@ def read_agent(name: str, overrides: Mapping[str, Any]) -> Agent:
         return cls(**{key.removeprefix("agent."): value for key, value in overrides.items()})
 
 
+def parse_toml(text: str) -> dict[str, Any]:
+    return tomllib.loads(text, parse_float=PointedThousands.parse)
+
+
 def _read_toml(source: str | os.PathLike[str]) -> dict[str, Any]:
     presets = registry.presets()
     file = presets.get(registry.canonical(source), Path(source))
     try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        return parse_toml(file.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         near = suggest(source, [*presets, *map(str, Path(source).parent.glob("*.toml"))])
         raise InputError(f"{source}: there is no such preset or file. {near}") from None
@@ -140,6 +148,17 @@ def _displaced(own: Request, given: Request) -> set[str]:
             lost = {x for cls in _classes(section, own) for x in declarations(cls)} - kept
             dropped |= {f"{section}.{name}" for name in lost}
     return dropped
+
+
+def _outdated(own: Request, given: Request) -> set[str]:
+    """A preset's keys that were chosen for another value of a key that the user sets."""
+    return {
+        f"{section}.{name}"
+        for section in registry.BUILT_IN
+        for cls in _classes(section, own)
+        for name, declared in declarations(cls).items()
+        if f"{section}.{declared.follows}" in given.values | given.sweep
+    }
 
 
 def _merged(own: Request, given: Request, dropped: set[str]) -> Request:

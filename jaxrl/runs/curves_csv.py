@@ -30,7 +30,7 @@ def write_curves(run: Run, file: IO[bytes]) -> None:
 
 
 def _write_point(file: IO[bytes], start: bytes, arrays: Any, names: list[str], steps: Any) -> None:
-    row = b"%d,%d" + b"".join(b",%.7g" if name in arrays else b"," for name in names) + b"\n"
+    row = b"%d,%d" + b"".join(b",%.9g" if name in arrays else b"," for name in names) + b"\n"
     members = max(1, ROWS_AT_ONCE // len(steps))
     for first in range(0, len(arrays["seed"]), members):
         rows = slice(first, first + members)

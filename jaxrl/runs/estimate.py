@@ -4,16 +4,21 @@ import dataclasses
 import shutil
 from pathlib import Path
 
+import jax
+
 from jaxrl import engine
 from jaxrl.core import InputError
+from jaxrl.planning.chains import FACTORISE_STATES
 from jaxrl.runs import checkpoints
 from jaxrl.runs.batches import Batch
 from jaxrl.runs.outline import Outline
 
-PROCESS_BYTES = 600 * 10**6  # Python, JAX and the compiler
+PROCESS_BYTES = 450 * 10**6  # Python, JAX and the compiler
 CURVES = 12  # about the most that a member has
 SUMMARY_BYTES = 200, 3000  # as Python objects, for each member and each point
 CSV_BYTES = 8 * CURVES + 40  # of a row
+# Of exact grading: a model on the device and on the host, and the factors of a sparse solve.
+OUTCOME_BYTES, STATE_BYTES = 38, 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,7 +67,9 @@ class Estimate:
             confirm_steps=sum(leaders) * outline.confirm_seeds,
             devices=max(len(x.layout.devices) for x in populations),
             cohort=max(x.layout.size for x in populations),
-            memory=int(PROCESS_BYTES + cohort + 2 * kept + summary),
+            memory=int(
+                PROCESS_BYTES + cohort + max(map(_grading_bytes, populations)) + 2 * kept + summary
+            ),
             device_memory=max(x.layout.width * x.working_bytes for x in populations),
             disk=int(2 * kept + rows * CSV_BYTES + (checkpoints.KEPT + 1) * cohort // 2),
         )
@@ -82,3 +89,16 @@ class Estimate:
                     f"The run needs up to {self.disk / 1e9:,.3g} GB of disk and {folder} has "
                     f"{free / 1e9:,.3g} GB free. {fix}"
                 )
+
+
+def _grading_bytes(population: engine.Population) -> int:
+    """For one cohort, whose members share a model where their environments are equal."""
+    envs, members = [env for env, _ in population.points], population.layout.size
+    model = jax.eval_shape(lambda env: env.draw(jax.random.key(0)).model(), envs[0])
+    if model is None:
+        return 0
+    models = min(len(set(envs)), -(-members // len(population.seeds)) + 1, members)
+    solves = members + models if model.states > FACTORISE_STATES else 0
+    return int(
+        OUTCOME_BYTES * model.probability.size * models + STATE_BYTES * model.states * solves
+    )

@@ -4,9 +4,10 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from jaxrl import engine
+from jaxrl import engine, planning
+from jaxrl.agents import Random
 from jaxrl.core import Agent, Env, FieldError, Transition
-from jaxrl.core.errors import suggest
+from jaxrl.core.errors import aliases, suggest
 from jaxrl.core.fields import check_used, declarations
 from jaxrl.runs import registry
 from jaxrl.runs.data import read_data
@@ -38,10 +39,8 @@ class Experiment:
         self._made: dict[Any, Any] = {}
         self._check_sections()
         shared = _within("", request.values).items()
-        self.settings = RunSettings(
-            **{"seeds": self._kind.seeds}
-            | {x: y for x, y in shared if x in declarations(RunSettings)}
-        )
+        given = {x: y for x, y in shared if x in declarations(RunSettings)}
+        self.settings = RunSettings(seeds=given.pop("seeds", self._kind.seeds), **given)
         expansion = Expansion(request, self.settings.seed, self.settings.samples)
         if (members := expansion.count * self.settings.seeds) > MAX_MEMBERS:
             raise FieldError(
@@ -54,7 +53,7 @@ class Experiment:
         self._extremes = [self._part("agent", request.values | end) for end in ends]
         for end in ends:
             self._part("env", request.values | end)
-        for section in () if request.defaults else registry.BUILT_IN:
+        for section in () if request.is_stored else registry.BUILT_IN:
             with within(section):
                 check_used([getattr(point, section) for point in points])
         self.points = _distinct(points)
@@ -104,7 +103,7 @@ class Experiment:
             if key not in known:
                 place, _, name = key.rpartition(".")
                 # A key in the wrong section is likelier than a similar name in the right one.
-                near = [x for x in known if x.rpartition(".")[2] == name]
+                near = [x for x in known if x.rpartition(".")[2] in (name, *aliases(name))]
                 fix = suggest(name, _within(place, dict.fromkeys(known)))
                 raise FieldError(key, f"unknown key. {suggest(near[0], near) if near else fix}")
             if key in varied and key not in sweepable:
@@ -130,7 +129,8 @@ class Experiment:
                 )
         plan = settings.plan(agent)
         try:
-            engine.check(env, agent, plan if self.request.data is None else None)
+            if not self.request.is_stored:
+                engine.check(env, agent, plan if self.request.data is None else None)
         except engine.UnfitError as error:
             fitting = ", ".join(registry.fitting_agents(env)) or "none of the built-in ones"
             raise FieldError("agent.name", f"{error} Agents that fit: {fitting}.") from None
@@ -149,7 +149,7 @@ class Experiment:
                 if name in declared
             }
             with within(section):
-                self._made[identity] = cls(
+                self._made[identity] = (cls.restored if self.request.is_stored else cls)(
                     **self.request.defaults.get(registry.name_of(cls), {}) | own
                 )
         return self._made[identity]
@@ -160,11 +160,6 @@ class Experiment:
             evaluation = engine.Evaluation(**_within("evaluation", self.request.values))
         envs = {point.env for point in self.points}
         endless = any(env.step_limit is None for env in envs)
-        gamma = evaluation.gamma
-        if gamma is None:  # a bandit's gap is that of one pull
-            agents = [*(point.agent for point in self.points), *self._extremes]
-            gammas = [getattr(agent, "gamma", None) for agent in agents]
-            gamma = 0.0 if endless else max((x for x in gammas if x is not None), default=0.99)
         scores = {evaluation.rank_by or env.default_score for env in envs}
         if len(scores) > 1:
             choices = " or ".join(sorted(scores))
@@ -177,7 +172,47 @@ class Experiment:
             raise FieldError(
                 "evaluation.rank_by", "needs a score from episodes: fit plays no step."
             )
-        return evaluation.replace(gamma=gamma, rank_by=scores.pop())
+        rank_by, gamma = scores.pop(), evaluation.gamma
+        if gamma is None:  # a bandit's gap is that of one pull
+            gamma = 0.0 if endless else self._largest_gamma(rank_by)
+        better = self._better(evaluation.better, rank_by)
+        return evaluation.replace(gamma=gamma, rank_by=rank_by, better=better)
+
+    def _largest_gamma(self, rank_by: str) -> float:
+        """An agent of the user's may discount under another name, so none is assumed for it."""
+        unknown = {
+            type(point.agent): point.env
+            for point in self.points
+            if not (hasattr(point.agent, "gamma") or isinstance(point.agent, Random))
+        }
+        for cls, env in unknown.items():
+            engine.check_shapes(env)
+            if rank_by == "discounted_return" or planning.has_model(env):
+                raise FieldError(
+                    "evaluation.gamma",
+                    f"is needed, since {cls.__name__} has no field gamma. "
+                    "Set it to the agent's discount, or give the agent a gamma.",
+                )
+        agents = [*(point.agent for point in self.points), *self._extremes]
+        gammas = [getattr(agent, "gamma", None) for agent in agents]
+        return float(max((x for x in gammas if x is not None), default=0.99))
+
+    def _better(self, given: str | None, rank_by: str) -> str | None:
+        """Which length of an episode wins, if that is the score and anyone says."""
+        if rank_by != "episode_length":
+            if given:
+                raise FieldError(
+                    "evaluation.better", "has no effect unless rank_by is episode_length."
+                )
+            return None
+        envs = {point.env for point in self.points}
+        aims = {env.longer_is_better for env in envs}
+        known = "longer" if aims == {True} else "shorter" if aims == {False} else None
+        if not (given or known) and len(envs) < len(self.points):
+            raise FieldError(
+                "evaluation.better", 'is needed to rank by episode_length: "longer" or "shorter".'
+            )
+        return given or known
 
 
 @contextlib.contextmanager

@@ -13,9 +13,10 @@ from jaxrl import engine
 from jaxrl.core import Env
 from jaxrl.runs import verdict
 from jaxrl.runs.experiment import Experiment
-from jaxrl.runs.results import Results, Stage
+from jaxrl.runs.results import Results, Stage, under
 
 FEWEST_FRESH_SEEDS = 16
+_DIRECTIONS = {"longer": 1, "shorter": -1, None: 0}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Outline:
 
     unit: str  # "steps" or "iterations"
     rank_by: str
+    direction: int  # 1 if a higher score is better and -1 if a lower; 0 if nothing competes by it
     gamma: float
     seeds: int
     confirm_points: int
@@ -40,6 +42,7 @@ class Outline:
         return cls(
             experiment.unit,
             str(evaluation.rank_by),
+            _DIRECTIONS[evaluation.better] if evaluation.rank_by == "episode_length" else 1,
             float(evaluation.gamma or 0),
             settings.seeds,
             settings.confirm_points,
@@ -68,9 +71,25 @@ class Outline:
         """Of the members that have finished."""
         return results.of(stage, point).get(f"result/{self.rank_by}", np.empty(0))
 
+    def merits(self, results: Results, stage: Stage, point: int) -> NDArray[np.float64]:
+        """The scores, with the sign that makes a higher one better."""
+        return (self.direction or 1) * self.scores(results, stage, point)
+
+    def describes(self, results: Results, summarised: list[dict[str, Any]]) -> bool:
+        """Whether these are all of its members, and have the scores of any summary's points."""
+        for point in range(len(self.plans)):
+            arrays = results.of("sweep", point)
+            scores = self.scores(results, "sweep", point)
+            shapes = {x.shape for x in under("curve", arrays).values()}
+            if len(scores) != self.seeds or shapes != {(self.seeds, self.plan(point).curve_points)}:
+                return False
+            if point < len(summarised) and plain(scores) != summarised[point]["scores"]:
+                return False
+        return not results.of("sweep", len(self.plans))
+
     def leaders(self, results: Results, contest: list[int]) -> list[int]:
         """The points to confirm, once the sweep has finished; none if every member diverged."""
-        scores = {point: self.scores(results, "sweep", point) for point in contest}
+        scores = {point: self.merits(results, "sweep", point) for point in contest}
         if all(np.isnan(each).all() for each in scores.values()):
             return []
         return verdict.ranking(scores)[: self.confirm_points]

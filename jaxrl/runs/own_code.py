@@ -2,46 +2,65 @@
 
 import ast
 import contextlib
+import dataclasses
+import enum
+import functools
 import hashlib
 import inspect
+import itertools
 import json
+import symtable
 import sys
 import sysconfig
 import textwrap
+from collections.abc import Iterator, Mapping, Set
 from pathlib import Path
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
+import jax
 import numpy as np
 
-from jaxrl.core import Fields, InputError
+from jaxrl.core import Box, Fields, InputError
 from jaxrl.core.recipe import Recipe
 from jaxrl.envs.wrapper import layers
 from jaxrl.runs import registry
 from jaxrl.runs.experiment import Experiment
 
+_WRITING = ("add", "append", "extend", "setdefault", "update")
 _INSTALLED = {Path(sysconfig.get_path(x)) for x in ("stdlib", "purelib", "platlib")}
 
 
 def sources(experiment: Experiment) -> dict[str, str]:
     """A digest of each one's code, and of the user's helpers and constants that this names.
 
-    Comments and layout do not count.
+    Comments and layout do not count, nor does a cache or a log that the code itself fills.
     """
     texts: dict[str, str] = {}
-    waiting = list(_own(experiment).items())
+    waiting, filled = list(_own(experiment).items()), set[str]()
     while waiting:
         name, code = waiting.pop()
         if name in texts:
             continue
-        if isinstance(code, int | float | str | tuple | np.ndarray):
-            with contextlib.suppress(TypeError, AttributeError):  # it holds other objects
-                texts[name] = json.dumps(code, default=lambda array: array.tolist())
-        elif module := _own_module(code := inspect.unwrap(code)):
+        if not (inspect.isroutine(code := _unwrapped(code)) or isinstance(code, type | ModuleType)):
+            held: list[Any] = []
+            with contextlib.suppress(RecursionError):  # it holds itself
+                texts[name] = json.dumps(_content(code, held))
+            waiting += [(str(Recipe(x)), x) for x in filter(_own_module, held)]
+        elif module := _own_module(code):
             with contextlib.suppress(OSError, TypeError, SyntaxError):  # typed at a prompt
-                tree = ast.parse(textwrap.dedent(inspect.getsource(code)))
-                texts[name], known = _outline(tree), vars(module)
-                waiting += [(f"{module.__name__}:{x}", known[x]) for x in _free(tree) & set(known)]
-    return {name: digest(text.encode()) for name, text in sorted(texts.items())}
+                text, known = textwrap.dedent(inspect.getsource(code)), vars(module)
+                texts[name] = _outline(tree := ast.parse(text))
+                filled |= {
+                    f"{module.__name__}:{x}"
+                    for x in _filled(tree)
+                    if isinstance(known.get(x), dict | list | set)
+                }
+                names = _free(symtable.symtable(text, name, "exec")) & known.keys()
+                waiting += [(f"{module.__name__}:{x}", known[x]) for x in names if x[:2] != "__"]
+    return {
+        name: digest(text.encode()) for name, text in sorted(texts.items()) if name not in filled
+    }
 
 
 def modules(experiment: Experiment) -> dict[str, bytes]:
@@ -84,12 +103,59 @@ def _outline(tree: ast.AST) -> str:
     return repr(parts)
 
 
-def _free(tree: ast.AST) -> set[str]:
-    """The names that some code reads and does not bind itself."""
-    nodes = list(ast.walk(tree))
-    names = [x for x in nodes if isinstance(x, ast.Name)]
-    bound = {x.id for x in names if isinstance(x.ctx, ast.Store)}
-    return {x.id for x in names} - bound - {x.arg for x in nodes if isinstance(x, ast.arg)}
+def _free(scope: symtable.SymbolTable) -> set[str]:
+    """The names that some code may read from its module."""
+    read = (symbol for symbol in scope.get_symbols() if symbol.is_referenced())
+    in_class = scope.get_type() == "class"  # where `SIZE = SIZE` reads the module's
+    own = {symbol.get_name() for symbol in read if symbol.is_global() or in_class}
+    return own.union(*map(_free, scope.get_children()))
+
+
+def _filled(tree: ast.AST) -> Iterator[str]:
+    """The names of containers that a function writes into."""
+    functions = (x for x in ast.walk(tree) if isinstance(x, ast.FunctionDef))
+    for node in itertools.chain.from_iterable(map(ast.walk, functions)):
+        if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.value, ast.Name):
+            method = getattr(node, "attr", None)
+            if isinstance(node.ctx, ast.Store) or method in _WRITING:
+                yield node.value.id
+
+
+def _unwrapped(code: Any) -> Any:
+    return inspect.unwrap(code) if callable(code) else code
+
+
+def _content(value: Any, held: list[Any]) -> Any:
+    """A constant as JSON values. The classes and functions in it are added to `held`."""
+    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+        value = jax.random.key_data(value)
+    if isinstance(value, np.ndarray | np.generic | jax.Array):
+        if value.dtype.kind in "biuf":
+            return value.tolist()
+        value = value.tolist()
+    if isinstance(value, int | float | str | None):
+        return value
+    if isinstance(value, complex | bytes | range):
+        return repr(value)
+    if isinstance(value, enum.Enum):
+        return _content(value.value, held)
+    if isinstance(value, Set):
+        return sorted((_content(x, held) for x in value), key=json.dumps)
+    if isinstance(value, Mapping):
+        return _content(list(value.items()), held)
+    if isinstance(value, functools.partial):
+        return _content([value.func, value.args, value.keywords], held)
+    if isinstance(value, tuple | list):
+        return [_content(x, held) for x in value]
+    if inspect.isroutine(code := _unwrapped(value)) or isinstance(code, type):
+        held.append(code)
+        return code.__name__
+    if dataclasses.is_dataclass(value):
+        state = {x.name: getattr(value, x.name, None) for x in dataclasses.fields(value)}
+    else:  # another library's object, such as a logger, may change while the code does not
+        plain = _own_module(type(value)) or isinstance(value, SimpleNamespace | Box)
+        state = getattr(value, "__dict__", {}) if plain else {}
+    return _content([type(value), state], held)
 
 
 def _root(module: str) -> Path | None:

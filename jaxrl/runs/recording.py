@@ -3,7 +3,7 @@
 import contextlib
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,6 @@ from jaxrl.core.recipe import Recipe
 from jaxrl.runs import registry
 from jaxrl.runs.experiment import Experiment, Point
 from jaxrl.runs.own_code import digest, sources
-from jaxrl.runs.request import Request
 
 INPUTS = "inputs"
 
@@ -28,13 +27,14 @@ class Recording:
         self._experiment, request = experiment, experiment.request
         self.files: dict[str, bytes] = {}
         self.sources = sources(experiment)
-        parts = [
-            getattr(point, section) for point in experiment.points for section in registry.BUILT_IN
-        ]
+        classes = {
+            type(getattr(point, section)): section
+            for point in experiment.points
+            for section in registry.BUILT_IN
+        }
         self._readers = {
             f"{section}.{name}": declared
-            for section in registry.BUILT_IN
-            for cls in {type(getattr(point, section)) for point in experiment.points}
+            for cls, section in classes.items()
             for name, declared in declarations(cls).items()
             if declared.read
         }
@@ -48,9 +48,7 @@ class Recording:
                 for key, x in request.sweep.items()
             },
             "points": {name: self._table(changes) for name, changes in request.points.items()},
-            "defaults": {
-                registry.name_of(cls): _defaults(cls) for cls in dict.fromkeys(map(type, parts))
-            },
+            "defaults": {registry.name_of(x): self._defaults(y, x) for x, y in classes.items()},
             "data": None,
         }
         if experiment.data is not None:
@@ -76,13 +74,27 @@ class Recording:
         return _toml(values, {name: self.document[name] for name in ("sweep", "points")})
 
     def config_of(self, point: Point) -> str:
-        """One point, ready to train."""
+        """One point, ready to train on seeds other than those that chose it."""
         kept = {
             x: y
             for x, y in self.document["values"].items()
-            if x.startswith(("evaluation.", "seed", "curve_points"))
+            if x.startswith(("evaluation.", "seed", "curve_points", "check_observations"))
         }
+        kept["seed"] = (self._experiment.settings.seed + 1) % 2**32
         return _toml(self._table(self._fields(point)) | kept | {"data": self.document["data"]}, {})
+
+    def _defaults(self, section: str, cls: type) -> dict[str, Any]:
+        """A default that is a file, or a table that a library drew at random, is stored too."""
+        defaults = {name: x.default for name, x in declarations(cls).items()}
+        defaults |= self._experiment.request.defaults.get(registry.name_of(cls), {})
+        simple = bool | int | float | str | tuple | list | None
+        stored = {name: x for name, x in defaults.items() if isinstance(x, simple)}
+        for name, declared in declarations(cls).items():
+            if declared.read and f"{section}.{name}" not in self._experiment.request.values:
+                with contextlib.suppress(InputError):  # then no point has used it
+                    if hasattr(content := declared.validate(defaults[name]), "as_file"):
+                        stored[name] = self._keep(name, *content.as_file())
+        return stored
 
     def _fields(self, point: Point) -> dict[str, Any]:
         unit = self._experiment.unit
@@ -134,14 +146,10 @@ class Recording:
         return path
 
 
-def replay(document: dict[str, Any], folder: Path) -> Experiment:
-    """The experiment of a `Recording` whose files are in `folder`."""
+def located(document: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The document of a `Recording` whose files are in `folder`, with their names as paths."""
 
-    def located(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: located(entry) for key, entry in value.items()}
-        if isinstance(value, list):
-            return list(map(located, value))
+    def path_of(value: Any) -> Any:
         if not (isinstance(value, str) and value.startswith(f"{INPUTS}/")):
             return value
         path = folder / value
@@ -149,33 +157,24 @@ def replay(document: dict[str, Any], folder: Path) -> Experiment:
             raise InputError(f"{path} is missing or has changed since the run began. Restore it.")
         return path
 
-    return Experiment(Request(**located(document)))
+    return dict(mapped(path_of, document))
 
 
-def _defaults(cls: type) -> dict[str, Any]:
-    simple = bool | int | float | str | tuple | None
-    return {x: y.default for x, y in declarations(cls).items() if isinstance(y.default, simple)}
+def mapped(function: Callable[[Any], Any], value: Any) -> Any:
+    """Nested dicts and lists, with `function` applied to all else in them."""
+    if isinstance(value, dict):
+        return {key: mapped(function, entry) for key, entry in value.items()}
+    return [mapped(function, x) for x in value] if isinstance(value, list) else function(value)
 
 
 def _toml(values: dict[str, Any], tables: dict[str, Any]) -> str:
     """TOML has no null, so what is unset is left out, or is "unset" in a list."""
-
-    def cleaned(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: cleaned(entry) for key, entry in value.items()}
-        return (
-            list(map(cleaned, value))
-            if isinstance(value, list)
-            else UNSET
-            if value is None
-            else value
-        )
-
     document: dict[str, Any] = {}
     for key, value in values.items():
         section, _, name = key.rpartition(".")
         if value is not None:
             (document.setdefault(section, {}) if section else document)[name] = value
     return tomli_w.dumps(
-        document | {name: cleaned(table) for name, table in tables.items() if table}
+        document
+        | mapped(lambda x: UNSET if x is None else x, {x: y for x, y in tables.items() if y})
     )

@@ -9,6 +9,7 @@ from typing import Any
 
 from jaxrl.core import FieldError, Fields
 from jaxrl.core.errors import suggest
+from jaxrl.core.fields import PointedThousands
 from jaxrl.runs import registry
 from jaxrl.runs.data import Data
 
@@ -27,6 +28,11 @@ class Request:
     data: Data | None = None  # to learn from, in place of playing
     # The defaults of each class when a run began, which a later release may have changed.
     defaults: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
+
+    @property
+    def is_stored(self) -> bool:
+        """Then it passed the checks of its day, and later ones are not held against it."""
+        return bool(self.defaults)
 
 
 class Expansion:
@@ -81,6 +87,9 @@ class Drawn:
     rounded: bool = True  # unless that would repeat an earlier sample
 
     def number(self, whole: bool) -> float:
+        for end in (self.low, self.high):
+            if whole and isinstance(end, PointedThousands):
+                return end  # which the field will refuse
         low, high = (
             (math.ceil(self.low), math.floor(self.high) + 1) if whole else (self.low, self.high)
         )
@@ -103,7 +112,7 @@ def dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     for name, value in table.items():
         key = f"{prefix}{name}"
         if isinstance(value, Fields) and key in registry.BUILT_IN:
-            value = {"name": type(value)} | {x: getattr(value, x) for x in value.changed()}
+            value = {"name": type(value)} | {x: getattr(value, x) for x in value.given()}
         if isinstance(value, Mapping) and (value or "." not in key):
             flat |= dotted(value, f"{key}.")
         else:

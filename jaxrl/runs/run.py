@@ -79,11 +79,14 @@ class Run:
         """The final policies, with the seeds stacked on a leading axis for `vmap`."""
         return [self.stacked_policies(point) for point in self._points]
 
-    def policy(self, point: int = 0, seed: int = 0) -> Policy:
+    def policy(self, point: int | None = None, seed: int | None = None) -> Policy:
         """The final policy of one member, by the index of its point and of its seed.
 
-        The fresh seeds of a point that was confirmed follow those of the sweep.
+        By default it is that of the best point, and of its first seed that did not diverge. The
+        fresh seeds of a point that was confirmed follow those of the sweep.
         """
+        point = self._chosen(point)[0] if point is None else point
+        seed = self._scored_seed(point, None)[0] if seed is None else seed
         stage: Stage = "sweep" if seed < self.outline.seeds else "confirm"
         rows = np.flatnonzero(self.members.of(stage, point).get("seed", np.empty(0)) == seed)
         if not len(rows):
@@ -96,7 +99,7 @@ class Run:
         _, env, agent, plan = self.experiment.points[point]
         like = engine.policy_like(plan.budget, (env, agent))
         return jax.tree.map_with_path(
-            lambda path, _: arrays[f"policy/{engine.leaf_name(path)}"], like
+            lambda path, leaf: engine.typed(arrays[f"policy/{engine.leaf_name(path)}"], leaf), like
         )
 
     def evaluate(
@@ -129,7 +132,7 @@ class Run:
                 episodes or self.experiment.evaluation.episodes,
                 self.outline.gamma,
             )
-            scores = np.where(arrays["diverged"], np.nan, np.float64(played[rank_by]))
+            scores = np.where(arrays["diverged"], np.nan, np.asarray(played[rank_by], float))
         figures = {
             "scores": scores,
             "mean": statistics.finite_mean(scores),
@@ -141,14 +144,18 @@ class Run:
     def member(self, point: int | None = None, seed: int | None = None) -> "Chosen":
         """One member: by default of the best point, and its first seed that did not diverge."""
         point, _ = self._chosen(point)
+        seed, score = self._scored_seed(point, seed)
+        env = self.experiment.points[point].env
+        env = env.fixed(Streams.of(engine.member_key(self.experiment.settings.seed, seed)).problem)
+        return Chosen(point, seed, score, env, self.policy(point, seed))
+
+    def _scored_seed(self, point: int, seed: int | None) -> tuple[int, float]:
         scores = np.concatenate([self.outline.scores(self.members, x, point) for x in _STAGES])
         seeds = np.concatenate([self.members.of(x, point).get("seed", []) for x in _STAGES])
         scored = {int(x): float(y) for x, y in zip(seeds, scores, strict=True) if not np.isnan(y)}
         if (seed := min(scored, default=0) if seed is None else seed) not in scored:
             raise InputError(f"Seed {seed} of point {point} has diverged, or does not exist.")
-        env = self.experiment.points[point].env
-        env = env.draw(Streams.of(engine.member_key(self.experiment.settings.seed, seed)).problem)
-        return Chosen(point, seed, scored[seed], env, self.policy(point, seed))
+        return seed, scored[seed]
 
     def _chosen(self, point: int | None) -> tuple[int, Stage]:
         count, best = len(self._points), self.summary["best"]

@@ -21,6 +21,9 @@ class RunSettings(Fields):
     checkpoint_seconds: float | None = field(
         None, ge=0, help="Time between checkpoints. By default 60 s, or 50 times what one takes."
     )
+    check_observations: bool = field(
+        True, help="Stop at an observation that is not finite or is outside its space."
+    )
 
     def validate(self) -> None:
         if self.confirm_points == 1:

@@ -1,13 +1,11 @@
 """The course of a run: the sweep, the baseline, and the leaders again on fresh seeds."""
 
-import functools
 from collections.abc import Callable
-from typing import Any
 
 from jaxrl.runs import batches as batching
-from jaxrl.runs.batches import Batch, batches, spans
+from jaxrl.runs.batches import Batch, batches
 from jaxrl.runs.experiment import Experiment
-from jaxrl.runs.keeper import Keeper
+from jaxrl.runs.keeper import Keeper, Saving
 from jaxrl.runs.outline import Outline
 
 # Trains the unfinished members of some batches, and hands them to the keeper.
@@ -43,27 +41,18 @@ def run_stages(
 
 
 def local_trainer(keeper: Keeper) -> Trainer:
-    """Trains here, cohort by cohort, beginning with the one that has a checkpoint."""
-    saved = keeper.directory.checkpoints.latest() if keeper.directory else None
-
-    def train_cohort(batch: Batch, members: range, state: Any = None) -> None:
-        keeper.stop_if_told()
-        pause = functools.partial(keeper.pause, batch, members)
-        trained = batch.population.train(members, keeper.meter, pause, state)
-        keeper.note(devices=max(keeper.costs["devices"], len(batch.population.layout.devices)))
-        keeper.add(batch, members, batch.flatten(members, trained))
-        if keeper.directory and saved is None:  # or a later batch has yet to use it
-            keeper.directory.checkpoints.clear()
+    """Trains here, cohort by cohort."""
 
     def train(stage: list[Batch]) -> None:
-        nonlocal saved
         for batch in stage:
-            if saved and saved.batch == batch.name:
-                checkpoint, saved = saved, None
-                if batch.unfinished(keeper.results)[checkpoint.members].all():
-                    train_cohort(batch, checkpoint.members, checkpoint.state)
-                del checkpoint  # or its state would stay in memory beside the next cohort's
-            for members in spans(batch.unfinished(keeper.results), batch.population.layout.size):
-                train_cohort(batch, members)
+            population = batch.population
+            for members in keeper.cohorts(batch, population.layout.size):
+                keeper.stop_if_told()
+                pauses = Saving(keeper, batch, members)
+                trained = population.train(
+                    members, keeper.meter, pauses, keeper.snapshot(batch, members)
+                )
+                keeper.note(devices=max(keeper.costs["devices"], len(population.layout.devices)))
+                keeper.add(batch, members, batch.flatten(members, trained))
 
     return train

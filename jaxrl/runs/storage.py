@@ -19,27 +19,28 @@ UNFINISHED = ".partial"  # the suffix of what is still being written
 
 
 class DamageError(Exception):
-    """A file is cut short or altered."""
+    """A file is cut short or altered, or is another run's."""
 
 
-def check_output(path: Path, suffixes: tuple[str, ...] = ()) -> None:
-    """Refuses, before any work, a file that could not be written."""
+def check_output(path: Path, suffixes: tuple[str, ...] = (), replace: bool = True) -> None:
+    """Refuses, before any work, a file that could not be written, or is not to be replaced."""
     if suffixes and path.suffix.lower() not in suffixes:
         raise InputError(f"{path}: its name should end in {' or '.join(suffixes)}.")
     if path.is_dir() or not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise InputError(f"{path}: should be a file in a folder that exists and can be written to.")
+    if path.exists() and not replace:
+        raise InputError(f"{path} exists. Choose another name, or use --replace.")
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a path to write a file or a folder to, which then takes the place of `path`."""
+    """Yields a path to write a file to, which then takes the place of `path`."""
     partial = path.with_name(path.name + UNFINISHED)
     try:
         remove(partial)
         path.parent.mkdir(parents=True, exist_ok=True)
         yield partial
-        for written in (*(partial.rglob("*") if partial.is_dir() else ()), partial):
-            _flush(written)
+        _flush(partial)
         partial.replace(path)
         _flush(path.parent)
     except OSError as error:
@@ -59,32 +60,36 @@ def write(path: Path, content: str | bytes) -> None:
         file.write(content.encode() if isinstance(content, str) else content)
 
 
-def write_arrays(path: Path, arrays: Any) -> None:
+def write_arrays(path: Path, arrays: Any, run: str = "") -> None:
+    """`run` is the digest of the run that they belong to."""
     with writing(path) as file:
-        np.savez(file, allow_pickle=False, count=len(arrays), **arrays)
+        np.savez(file, allow_pickle=False, count=len(arrays), run=run, **arrays)
 
 
-def read_arrays(path: Path) -> Arrays:
-    """Every array has a checksum in the archive, which this verifies."""
+def read_arrays(path: Path, run: str = "", prefix: str = "") -> Arrays:
+    """Those whose names begin with `prefix`. The archive's checksum of each is verified."""
     try:
         with zipfile.ZipFile(path) as archive:
-            if archive.testzip() is not None:
+            if not prefix and archive.testzip() is not None:
                 raise zipfile.BadZipFile("its checksum is wrong")
         with np.load(path, allow_pickle=False) as arrays:
-            found = dict(arrays)
-        if found.pop("count", None) != len(found):
-            raise zipfile.BadZipFile("arrays are missing")
+            names = [name for name in arrays if name not in ("count", "run")]
+            if arrays.get("count") != len(names):
+                raise zipfile.BadZipFile("arrays are missing")
+            if arrays.get("run", "") != run:
+                raise DamageError(f"{path} belongs to another run")
+            return {name: arrays[name] for name in names if name.startswith(prefix)}
     except (FileNotFoundError, PermissionError):
         raise
     except (zipfile.BadZipFile, OSError, ValueError, EOFError, RuntimeError, zlib.error) as error:
         raise DamageError(f"{path} is damaged: {error}") from None
-    return found
 
 
 def remove(path: Path) -> None:
-    if path.is_dir():
+    """Of a link, only the link."""
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)
-    elif path.exists():
+    elif os.path.lexists(path):
         path.unlink()
 
 

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +13,23 @@ import jax
 from jaxrl import engine
 from jaxrl.core import Agent, Env, FiniteModel, InputError
 from jaxrl.core.errors import RunError
-from jaxrl.runs import cluster, registry
+from jaxrl.runs import cluster, migrations, registry
 from jaxrl.runs.batches import Batch, batches
 from jaxrl.runs.config import read_config
 from jaxrl.runs.data import Data
 from jaxrl.runs.directory import Directory, versions
 from jaxrl.runs.estimate import Estimate
 from jaxrl.runs.experiment import Experiment
-from jaxrl.runs.keeper import Keeper
+from jaxrl.runs.keeper import Keeper, Listener
+from jaxrl.runs.lock import locked
 from jaxrl.runs.outline import Outline
 from jaxrl.runs.recording import Recording
 from jaxrl.runs.request import Request, dotted, dotted_points, dotted_sweep
 from jaxrl.runs.results import Results
 from jaxrl.runs.run import Run
 from jaxrl.runs.stages import local_trainer, run_stages
-from jaxrl.runs.summary import unknown_costs
+from jaxrl.runs.summary import no_better_than_random, unknown_costs
 
-Listener = Callable[[engine.Progress], None]
 Place = str | os.PathLike[str]
 
 logger = logging.getLogger("jaxrl")
@@ -125,19 +125,20 @@ def resume(
       force: go on although your own code has changed since.
     """
     folder = Directory(Path(directory))
-    document = folder.document()
-    then = document["versions"]
-    if (folder.path / "summary.json").exists() and not (folder.path / "parts").exists():
-        return folder.read(force)
-    with folder.locked():
+    then = folder.document["versions"]
+    if (folder.path / "results.npz").exists() and folder.is_complete(run := folder.read(force)):
+        return run
+    with locked(folder.path):
         run = folder.read(force)
         if run.finished:
             folder.finish(run)
             return run
-        if changed := [f"{x} {then[x]}" for x in then if versions().get(x) != then[x]]:
+        _check_unchanged(run)
+        if changed := [f"{x} {then[x]}" for x, now in versions().items() if then.get(x) != now]:
             logger.warning(
                 "The run began with %s, so it may round differently.", ", ".join(changed)
             )
+        migrations.checkpoints(folder.path / "checkpoints", folder.checkpoints)
         sweep = _sweep(run.experiment, run.outline)
         with _cluster(ray, run.experiment):
             return _complete(run, sweep, folder, progress, ray)
@@ -173,7 +174,7 @@ class Launch:
             directory = self.directory
             path = directory.path if directory else None
             run = Run(self._outline, Results(), costs, False, path, lambda: self._experiment)
-            with directory.locked() if directory else contextlib.nullcontext():
+            with locked(directory.path) if directory else contextlib.nullcontext():
                 if directory:
                     directory.begin(self._recording, self._outline, costs)
                 return _complete(run, self._sweep, directory, progress, ray)
@@ -186,6 +187,18 @@ def _experiment(
     return Experiment(
         Request(values, dotted_sweep(sweep or {}), dotted_points(points or {}, values), data)
     )
+
+
+def _check_unchanged(run: Run) -> None:
+    """What is left to train must go with what has been trained."""
+    now = Outline.of(run.experiment)
+    counts = {"plans": f"{now.unit}, num_envs or curve_points"}
+    for name in ("plans", "seeds", "confirm_points", "confirm_seeds", "rank_by", "gamma"):
+        if getattr(now, name) != getattr(run.outline, name):
+            raise InputError(
+                f"{run.directory}/run.json: {counts.get(name, name)} changed since the run began. "
+                "Restore it."
+            )
 
 
 def _sweep(experiment: Experiment, outline: Outline) -> list[Batch]:
@@ -210,9 +223,9 @@ def _complete(
     progress: Listener | None,
     ray: str | None,
 ) -> Run:
-    experiment, meter = run.experiment, engine.Meter(progress)
+    experiment = run.experiment
     keeper = Keeper(
-        directory, run.members, run.costs, meter, experiment.settings.checkpoint_seconds
+        directory, run.members, run.costs, progress, experiment.settings.checkpoint_seconds
     )
     with _resumable(directory), keeper.catching_signals():
         trainer = (
@@ -224,6 +237,8 @@ def _complete(
         )
         if directory:
             directory.finish(finished)
+    if remark := no_better_than_random(finished.summary):
+        logger.warning(remark)
     return finished
 
 

@@ -94,6 +94,7 @@ NETWORK = {
         slow("pqn", NETWORK | {"lambda_": 0}),
     ],
 )
+@pytest.mark.slow
 def test_self_play_finds_the_values_of_perfect_play(name, settings):
     agent = agents.REGISTRY[name](gamma=1, **settings)
     member, _ = jax.jit(lambda: jaxrl.train_member(Nim(), agent, KEY, steps=60_000))()

@@ -7,8 +7,8 @@ from scipy import integrate, stats
 import jaxrl
 from jaxrl import Budget, noise
 from jaxrl.agents import BanditLearner
-from jaxrl.agents.estimates import Estimates
-from jaxrl.envs import Bandit, BernoulliBandit, FrozenLake
+from jaxrl.agents.estimates import Backup, Estimates
+from jaxrl.envs import Bandit, BernoulliBandit, FrameStack, FrozenLake
 
 KEY = jax.random.key(0)
 
@@ -43,6 +43,7 @@ def test_an_optimistic_start_tries_every_arm_without_a_random_choice():
     assert run.policies[0].values[:, 0].tolist() == [[3, 3.5, 4]] * 3
 
 
+@pytest.mark.slow
 def test_a_constant_step_follows_drifting_arms_better_than_averages():
     sweep = {"agent.visit_exponent": [1, 0], "agent.learning_rate": [1, 0.1]}
     run = jaxrl.train(
@@ -54,14 +55,16 @@ def test_a_constant_step_follows_drifting_arms_better_than_averages():
 
 
 @pytest.mark.parametrize(
-    ("env", "first", "second"),
+    ("env", "prior", "first", "second"),
     [
-        (BernoulliBandit(arms=2), stats.beta(4, 2), stats.beta(6, 6)),
-        (Bandit(arms=2), stats.norm(3 / 5, 5**-0.5), stats.norm(5 / 11, 11**-0.5)),
+        (BernoulliBandit(arms=2), None, stats.beta(4, 2), stats.beta(6, 6)),
+        (FrameStack.around(BernoulliBandit(arms=2)), None, stats.beta(4, 2), stats.beta(6, 6)),
+        (Bandit(arms=2), None, stats.norm(0.75, 4**-0.5), stats.norm(0.5, 10**-0.5)),
+        (Bandit(arms=2), 0, stats.norm(3 / 5, 5**-0.5), stats.norm(5 / 11, 11**-0.5)),
     ],
 )
-def test_thompson_picks_an_arm_with_the_chance_that_it_is_the_best(env, first, second):
-    agent = BanditLearner(exploration="thompson")
+def test_thompson_picks_an_arm_with_the_chance_that_it_is_the_best(env, prior, first, second):
+    agent = BanditLearner(exploration="thompson", initial_value=prior)
     table = Estimates(jnp.float32([[0.75, 0.5]]), jnp.uint32([[4, 10]]), None)
     state = agent.init(KEY, env, Budget(1, 1)).replace(table=table)
     draws = noise.draw(agent.act_noise(env), KEY, batch=(20_000,))
@@ -70,13 +73,23 @@ def test_thompson_picks_an_arm_with_the_chance_that_it_is_the_best(env, first, s
     assert actions.mean() == pytest.approx(expected, abs=0.01)
 
 
+@pytest.mark.parametrize("learning_rate", [None, pytest.param(0.05, marks=pytest.mark.slow)])
+def test_thompson_finds_the_best_arm_wherever_the_means_lie(learning_rate):
+    shifts = [0, -1000, 1e5]
+    sweep = {"env.means": [[5 + x, 7 + x, 6 + x] for x in shifts]}
+    agent = BanditLearner(exploration="thompson", learning_rate=learning_rate)
+    run = jaxrl.train(Bandit(), agent, steps=20_000, sweep=sweep, evaluation={"every": 0})
+    for point, shift in zip(run.summary["points"], shifts, strict=True):
+        assert min(point["scores"]) - shift > 6.9
+
+
 @pytest.mark.parametrize("start", [2**26, 2**32 - 1000])
 def test_counts_and_averages_stay_right_where_float32_runs_out(start):
     agent, rewards = BanditLearner(), jnp.float32(np.arange(100_000) % 10 < 2)
     table = agent.estimates((1,))._replace(values=jnp.float32([0.1]), visits=jnp.uint32([start]))
 
     def move(table, reward):
-        return agent.move(table, (jnp.zeros(1, int),), reward[None])
+        return agent.move(table, (jnp.zeros(1, int),), Backup(reward[None]))
 
     table, _ = jax.lax.scan(move, table, rewards)
     assert table.visits.tolist() == [min(start + 100_000, 2**32 - 1)]

@@ -42,6 +42,7 @@ def test_the_loss_and_its_gradient_agree_with_rlax(double):
     )
 
 
+@pytest.mark.slow
 def test_the_loss_curve_has_a_gap_before_the_first_update():
     agent = SMALL.replace(learning_starts=64)
     _, curves = jax.jit(
@@ -65,8 +66,8 @@ def weights(params):
     return np.asarray(params["params"]["Dense_0"]["kernel"])
 
 
-def test_hard_copies_come_once_a_period_and_updates_wait_for_their_start():
-    agent = SMALL.replace(target_period=40, target_step_size=1, learning_starts=64, updates=3)
+def test_a_period_alone_gives_hard_copies_and_updates_wait_for_their_start():
+    agent = SMALL.replace(target_period=40, learning_starts=64, updates=3)
     states = history(agent, 11)
     copied = (weights(states.params) == weights(states.target_params)).all(axis=(1, 2))
     assert np.flatnonzero(copied).tolist() == [0, 1, 2, 4, 7, 9]  # at 80, 128 and 160 steps
@@ -75,10 +76,11 @@ def test_hard_copies_come_once_a_period_and_updates_wait_for_their_start():
 
 
 @pytest.mark.slow
-def test_a_polyak_target_moves_by_its_share():
-    states = history(SMALL.replace(target_step_size=0.25), 8)
+@pytest.mark.parametrize(("given", "tau"), [(0.25, 0.25), (None, 0.02)])
+def test_a_polyak_target_moves_by_its_share(given, tau):
+    states = history(SMALL.replace(target_step_size=given), 8)
     online, target = weights(states.params), weights(states.target_params)
-    np.testing.assert_allclose(target[1:], 0.75 * target[:-1] + 0.25 * online[1:], atol=1e-6)
+    np.testing.assert_allclose(target[1:], (1 - tau) * target[:-1] + tau * online[1:], atol=1e-6)
     assert not np.allclose(online[-1], target[-1])
 
 

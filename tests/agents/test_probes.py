@@ -97,7 +97,7 @@ SWITCHES = [
     ({"layer_norm": True}, GREEDY),
     ({"prioritized": True}, GREEDY),
     ({"extended": True}, GREEDY),
-    ({"target_network": False, "target_step_size": 0.02}, GREEDY),
+    ({"target_network": False, "target_step_size": None}, GREEDY),
     ({"replay": False, "batch_size": 128}, GREEDY),
     ({"optimizer": "optax:rmsprop"}, GREEDY),
 ]

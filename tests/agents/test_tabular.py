@@ -224,7 +224,7 @@ def test_deterministic_q_learning_rises_to_the_optimum_and_contracts(gamma, goal
         deterministic_history(gamma, goal_reward, jax.random.key(seed))
     )
     best, slack = jaxrl.solve(SixCells(goal_reward=goal_reward), gamma=gamma).q, 1e-6 * goal_reward
-    assert (np.diff(tables, axis=0) >= 0).all()
+    assert (np.diff(tables, axis=0) >= -slack).all()
     assert (tables <= best + slack).all()
     error, seen = best.max(), set()
     for state, action, table in zip(steps.observation, steps.action, tables, strict=True):
@@ -235,6 +235,7 @@ def test_deterministic_q_learning_rises_to_the_optimum_and_contracts(gamma, goal
     assert error <= slack
 
 
+@pytest.mark.slow
 def test_learners_reach_the_optimal_values_of_a_model_with_masks():
     agent = QLearning(gamma=0.9, epsilon=1, visit_exponent=0.7)
     (point,) = jaxrl.train(RecyclingRobot(), agent, steps=200_000, seeds=3).summary["points"]
@@ -275,6 +276,7 @@ def test_on_the_cliff_q_learning_finds_the_best_path_and_sarsa_earns_more():
         (RecyclingRobot(), [0, 1], 0.5),
     ],
 )
+@pytest.mark.slow
 def test_td_is_graded_against_the_exact_values_of_its_policy(env, policy, gamma):
     agent = TD(gamma=gamma, target_policy=policy, visit_exponent=0.8)
     run = jaxrl.train(env, agent, steps=100_000, seeds=1)

@@ -139,7 +139,9 @@ def test_a_run_is_saved_and_its_directory_serves_the_other_commands(jaxrl, tmp_p
     assert json.loads(jaxrl("resume runs/cartpole-dqn-2 --json").stdout) == second
     graded = json.loads(jaxrl("eval runs/cartpole-dqn --json").stdout)
     assert graded["scores"] == pytest.approx(first["points"][0]["scores"], rel=0.02)
-    assert jaxrl("report runs/cartpole-dqn").stdout == "runs/cartpole-dqn/report.html\n"
+    report = jaxrl("report runs/cartpole-dqn")
+    assert report.stdout == "runs/cartpole-dqn/report.html\n"
+    assert "runs/cartpole-dqn-2 is a later run" in report.stderr
     assert jaxrl("eval runs/cartpole-dqn --point 1").exit_code == jaxrl("eval runs").exit_code == 2
 
 
@@ -164,8 +166,25 @@ def test_a_policy_leaves_as_a_video_and_as_a_file(jaxrl, tmp_path):
         ("export run policy.jax", "use --replace"),
         ("export run other.jax --seed 2", "Seed 2 of point 0"),
         ("export run nowhere/policy.jax", "a folder that exists"),
+        ("eval run --video walk.gif", "use --replace"),
         ("eval run --video walk.mp4", "should end in .gif"),
         ("check cartpole q-learning", "needs discrete observations"),
     ]:
         result = jaxrl(line)
         assert (result.exit_code, message in result.stderr) == (2, True), result.stderr
+
+
+@pytest.mark.parametrize(
+    "line", ["eval run --video mine.gif", "solve frozenlake --picture mine.png"]
+)
+def test_a_file_is_not_overwritten_unasked(jaxrl, tmp_path, line):
+    (file := tmp_path / line.split()[-1]).write_text("mine")
+    result = jaxrl(line)
+    assert (result.exit_code, "use --replace" in result.stderr, file.read_text()) == (
+        2,
+        True,
+        "mine",
+    )
+    if line.startswith("solve"):
+        assert jaxrl(f"{line} --replace").exit_code == 0
+        assert file.read_bytes().startswith(b"\x89PNG")

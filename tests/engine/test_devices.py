@@ -1,13 +1,14 @@
 from types import SimpleNamespace
 
 import jax
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxrl import InputError
 from jaxrl.agents import Random
-from jaxrl.engine import Duration, Evaluation, Plan, Population
+from jaxrl.engine import Duration, Evaluation, Plan, Population, limits
 from jaxrl.engine.devices import Layout
 from jaxrl.envs import CartPole
 from tests.probes import Recorder
@@ -60,3 +61,43 @@ def test_a_plan_exceeds_its_steps_by_less_than_a_rollout(steps, num_envs, length
     assert sum(rollouts) == plan.rollouts
     assert max(rollouts) * plan.rollout_steps <= 2**24
     assert set(point_of_each) == set(range(plan.curve_points))
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "memory", "cores"),
+    [
+        ("0::/", {"memory.max": "max", "cpu.max": "max 100000"}, None, 64),
+        ("0::/job/step", {"job/memory.max": "1000", "job/step/cpu.max": "150000 100000"}, 1000, 2),
+        (
+            "4:cpu,cpuacct:/docker/a\n3:memory:/docker/a\n0::/",
+            {
+                "memory/memory.limit_in_bytes": "2000",
+                "cpu/cpu.cfs_quota_us": "300000",
+                "cpu/cpu.cfs_period_us": "100000",
+            },
+            2000,
+            3,
+        ),
+        (
+            "4:cpu:/\n3:memory:/slurm/job",
+            {
+                "memory/slurm/job/memory.limit_in_bytes": "3000",
+                "memory/memory.limit_in_bytes": str(2**63 - 4096),
+                "cpu/cpu.cfs_quota_us": "-1",
+                "cpu/cpu.cfs_period_us": "100000",
+            },
+            3000,
+            64,
+        ),
+    ],
+    ids=["none", "version 2", "version 1 in a container", "version 1 under Slurm"],
+)
+def test_the_limits_of_control_groups(tmp_path, monkeypatch, groups, files, memory, cores):
+    texts = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (texts | {"proc/self/cgroup": groups}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(limits, "ROOT", tmp_path)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    assert limits.host_memory() == (memory or psutil.virtual_memory().total)
+    assert limits.usable_cores() == cores

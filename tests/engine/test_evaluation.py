@@ -8,7 +8,9 @@ from tests.probes import Counter, ShortOrLong
 POLICY, KEY = RandomPolicy(Counter.action_space), jax.random.key(0)
 
 
-@pytest.mark.parametrize("episodes", [1, 10, 301])
+@pytest.mark.parametrize(
+    "episodes", [*(pytest.param(x, marks=pytest.mark.slow) for x in (1, 10)), 301]
+)
 def test_short_episodes_are_not_favoured(episodes):
     keys = jax.random.split(KEY, 10_000 // episodes)
     results = jax.vmap(lambda key: jaxrl.evaluate(ShortOrLong(), POLICY, key, episodes))(keys)

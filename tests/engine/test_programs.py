@@ -102,6 +102,7 @@ def test_a_host_callback_would_be_found():
 
 
 @pytest.mark.parametrize("width", [1, 2])
+@pytest.mark.slow
 def test_the_replay_is_updated_in_place(width):
     program, arguments = training_program(CartPole(), DQN(buffer_size=1_000_000), width)
     compiled = program.lower(*arguments).compile()
@@ -112,6 +113,7 @@ def test_the_replay_is_updated_in_place(width):
 
 
 @pytest.mark.parametrize("width", [1, 2])
+@pytest.mark.slow
 def test_a_table_is_updated_in_place(width):
     env = GridWorld(map=["S" + "." * 499, *["." * 500] * 499])
     program, arguments = training_program(env, QLearning(), width)

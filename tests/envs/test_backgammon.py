@@ -61,6 +61,7 @@ def test_plays_worked_by_hand(own, other, dice, expected):
 
 
 @pytest.mark.parametrize("count", [1000, pytest.param(20_000, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_the_reachable_boards_are_those_of_gnu_backgammon(count):
     pytest.importorskip("gnubg_nn")
     from benchmarks.backgammon import reachable

@@ -44,13 +44,14 @@ def test_coins_pay_with_their_own_chances_which_are_drawn_uniformly():
     assert stats.kstest(drawn, "uniform").pvalue > 0.01
 
 
+@pytest.mark.slow
 def test_drifting_means_take_a_random_walk():
     steps = record(Bandit(means=(5,), drift=0.1, reward_std=0), 26, num_envs=500)
     assert stats.kstest(steps.reward[25], stats.norm(5, 0.5).cdf).pvalue > 0.01
     member, _ = jaxrl.train_member(
         BernoulliBandit(drift=0.3), Random(), jax.random.key(0), steps=5000, num_envs=100
     )
-    assert stats.kstest(member.instances.state.ravel(), "uniform").pvalue > 0.01
+    assert stats.kstest(member.instances.state.value.ravel(), "uniform").pvalue > 0.01
 
 
 def test_regret_adds_up_the_reward_that_the_wrong_arm_lost():

@@ -75,6 +75,7 @@ def test_spaces_limit_and_threshold_are_those_of_gymnasium():
     assert env.solved_at == theirs.spec.reward_threshold
 
 
+@pytest.mark.slow
 def test_starts_fill_the_range_of_gymnasium():
     starts = record(CartPole(), 1, num_envs=2000).observation[0]
     np.testing.assert_allclose([starts.min(0), starts.max(0)], [[-0.05] * 4, [0.05] * 4], atol=5e-4)

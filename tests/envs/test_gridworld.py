@@ -97,3 +97,24 @@ def test_maps_as_people_save_them_are_the_same(text, tmp_path):
 def test_a_broken_map_is_refused_with_its_line(text, message):
     with pytest.raises(FieldError, match=f"map: .*{message}"):
         GridWorld(map=text)
+
+
+@pytest.mark.parametrize("text", ["S  G\n#  #", "S   G", "S.G \n #.#", ",S,.\n.,G,"])
+def test_blanks_in_place_of_cells_are_refused(text):
+    with pytest.raises(FieldError, match="blanks in place of cells"):
+        GridWorld(map=text)
+
+
+@pytest.mark.parametrize(
+    "text", ["S . #\n. H G", "S.# / .HG", "S.#\n    .HG\n", "S\t.\t#\n.\tH\tG"]
+)
+def test_blanks_between_and_around_cells_make_no_difference(text):
+    assert GridWorld(map=text) == GridWorld(map=MAP)
+    assert GridWorld(map="S H G") == GridWorld(map="SHG")
+
+
+@pytest.mark.parametrize(("text", "said"), [("S../...", True), ("S.#/.#G", True), (MAP, False)])
+def test_a_map_on_which_nothing_is_paid_says_so(text, said, caplog):
+    solution = jaxrl.solve(GridWorld(map=text.replace("H", ".")))
+    assert (solution.converged, solution.start_value == 0) == (True, said)
+    assert ("No reward can be reached" in caplog.text) == said

@@ -45,6 +45,7 @@ def test_images_stack_as_channels_and_numbers_as_digits():
 
 
 @pytest.mark.parametrize("ending", [{"time_limit": 7}, {"time_limit": 100, "ends_at": 7}])
+@pytest.mark.slow
 def test_repeating_changes_neither_the_reward_nor_the_time_that_is_scored(ending):
     env = ActionRepeat.around(Rising(**ending), repeat=3)
     steps = record(env, 4)
@@ -106,3 +107,26 @@ def test_a_drawn_problem_stays_drawn():
 def test_bad_input_is_refused(make, message):
     with pytest.raises(jaxrl.InputError, match=message):
         make()
+
+
+@pytest.mark.parametrize("name", ["frame-stack", "action-repeat"])
+def test_a_game_of_two_sides_is_refused(name):
+    with pytest.raises(jaxrl.FieldError, match=r"other side|two sides"):
+        jaxrl.make_env(f"backgammon+{name}")
+    assert not jaxrl.make_env(f"backgammon+{name}", self_play=False).takes_turns
+
+
+def test_rewards_stay_binary_unless_a_wrapper_may_change_them():
+    class Same(jaxrl.envs.Wrapper):
+        pass
+
+    class Doubled(jaxrl.envs.Wrapper):
+        def step(self, state, action, noise):
+            state, outcome = self.inner.step(state, action, noise)
+            return state, outcome._replace(reward=2 * outcome.reward)
+
+    found = [
+        x.around(jaxrl.envs.BernoulliBandit()).binary_rewards for x in (FrameStack, Same, Doubled)
+    ]
+    assert found == [True, True, False]
+    assert not FrameStack.around(Bandit()).binary_rewards

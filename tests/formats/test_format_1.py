@@ -65,3 +65,22 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(tmp_path):
 @pytest.mark.parametrize("name", ["finished", "interrupted"])
 def test_a_report_can_be_made(name, tmp_path):
     assert "network" in write_report(copied(name, tmp_path)).read_text(encoding="utf-8")
+
+
+def test_another_runs_results_and_edited_steps_are_refused(tmp_path):
+    shutil.copy(FILES / "loose-table/results.npz", copied("numbered-table", tmp_path))
+    with pytest.raises(jaxrl.InputError, match=r"results\.npz does not fit"):
+        jaxrl.load(tmp_path / "numbered-table")
+    file = copied("cut-table", tmp_path) / "run.json"
+    file.write_text(file.read_text().replace('"steps": 2048', '"steps": 4096'))
+    with pytest.raises(jaxrl.InputError, match=r"run\.json: steps"):
+        jaxrl.resume(file.parent)
+
+
+def test_fields_keep_the_meaning_that_they_had():
+    assert jaxrl.load(FILES / "features").experiment.points[3].agent.target_step_size == 0.02
+    assert jaxrl.load(FILES / "bandit").experiment.points[0].agent.initial_value == 0
+    assert not jaxrl.load(FILES / "bandit").experiment.settings.check_observations
+    lake = jaxrl.load(FILES / "drawn-lake")
+    value = jaxrl.evaluate_policy(lake.member().env, lake.policy()).start_value
+    assert value == pytest.approx(lake.summary["points"][0]["mean"]) and value > 0.8

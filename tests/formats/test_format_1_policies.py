@@ -16,7 +16,7 @@ from jaxrl.runs.results import under
 
 FILES = Path(__file__).parent / "1"
 KEYS = jax.random.split(jax.random.key(0), 16)
-QUICK = ["numbered-table", "loose-table", "tables", "bandit", "drawn-lake", "cut-table"]
+QUICK = ["numbered-table", "bandit", "cut-table"]
 
 
 def runs(cut):

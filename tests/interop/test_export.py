@@ -54,9 +54,33 @@ def test_ties_and_random_policies():
     env, states = envs.SixCells(), np.zeros(100, np.int32)
     keys = jax.random.split(KEY, 100)
     tied = TablePolicy(jnp.tile(jnp.float32([0, 1, 1, 0]), (6, 1)))
-    assert set(jaxrl.export_policy(env, tied).call(states).tolist()) == {1}
+    assert set(jaxrl.export_policy(env, tied, keys=False).call(states).tolist()) == {1}
     for policy, asked in ((tied, True), (RandomPolicy(env.action_space), False)):
         actions = jaxrl.export_policy(env, policy, keys=asked).call(
             states, jax.random.key_data(keys)
         )
         np.testing.assert_array_equal(actions, jax.vmap(policy, (0, None, 0))(states, None, keys))
+
+
+@pytest.mark.parametrize("wrapped", [False, True], ids=["with a model", "without"])
+def test_an_export_takes_keys_where_its_score_depends_on_ties(wrapped):
+    env = envs.FrameStack.around(envs.SixCells(), frames=1) if wrapped else envs.SixCells()
+    best = jnp.float32(jaxrl.solve(envs.SixCells()).q)  # whose ties are between equal paths
+    untrained = jaxrl.export_policy(env, TablePolicy(0 * best))
+    assert [x.dtype for x in untrained.in_avals] == [np.int32, np.uint32]
+    assert len(jaxrl.export_policy(env, TablePolicy(best)).in_avals) == 1
+
+
+@pytest.mark.slow
+def test_an_environment_that_draws_its_problem_is_exported():
+    class Drawn(envs.SixCells):
+        def draw(self, key):
+            return self.replace(goal_reward=1 + jax.random.uniform(key))
+
+    member = jaxrl.train(Drawn(), agents.QLearning(), steps=1, seeds=1).member()
+    assert not member.env.is_drawn  # so a video, too, is of the member's own problem
+    value = jaxrl.evaluate_policy(member.env, member.policy, horizon=member.env.step_limit)
+    assert value.start_value == pytest.approx(member.score)
+    for env in (member.env, Drawn()):
+        assert len(jaxrl.export_policy(env, member.policy).in_avals) == 2
+    assert len(jaxrl.export_policy(envs.Bandit(arms=4), TablePolicy(jnp.eye(1, 4))).in_avals) == 1

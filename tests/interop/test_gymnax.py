@@ -56,3 +56,19 @@ def test_a_run_is_stored_by_name(tmp_path):
 def test_the_preset_learns_breakout():
     (point,) = jaxrl.train("breakout-dqn", seeds=2, seed=2027).summary["points"]
     assert point["mean"] >= 10 * point["baseline"]
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [("masscart", "cart_mass"), ("masspole", "pole_mass"), ("length", "pole_half_length")],
+)
+def test_a_parameter_moves_those_that_follow_from_it(theirs, ours):
+    env = jaxrl.make_env("gymnax:CartPole-v1", **{theirs: 2.0})
+    state = env.reset(key := jax.random.key(0))
+    expected, _ = jaxrl.envs.CartPole(**{ours: 2}).step(tuple(env.observe(state)), 1, ())
+    np.testing.assert_allclose(env.observe(env.step(state, 1, key)[0]), expected, atol=1e-6)
+
+
+def test_a_parameter_that_is_never_read_is_refused():
+    with pytest.raises(jaxrl.InputError, match="masscart: has no effect"):
+        jaxrl.make_env("gymnax:CartPole-v1", masscart=2.0, total_mass=1.5)

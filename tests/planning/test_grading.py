@@ -96,6 +96,7 @@ def test_a_run_reports_what_the_solvers_say_of_its_policies(agent):
             assert summary["q_error"][1] == pytest.approx(np.abs(live).max(), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_exact_scores_agree_with_playing():
     env = envs.GridWorld(map="S.C./S.HG", slip=0.3, step_reward=-0.1, cliff_reward=-1, time_limit=9)
     run = jaxrl.train(env, Random(), steps=1, seeds=1)
@@ -103,6 +104,7 @@ def test_exact_scores_agree_with_playing():
     assert played == pytest.approx({x: run.results[0][x][0] for x in played}, rel=0.01)
 
 
+@pytest.mark.slow
 def test_each_bandit_is_graded_against_its_own_arms():
     env = envs.Bandit(arms=3, reward_std=0)
     run = jaxrl.train(env, BanditLearner(), steps=200, seeds=7, sweep={"agent.epsilon": [1, 0]})

@@ -2,13 +2,17 @@ import base64
 import signal
 from html.parser import HTMLParser
 
+import numpy as np
 import pytest
 
 import jaxrl
 from jaxrl.agents import DQN, QLearning
 from jaxrl.engine import pace
 from jaxrl.envs import FrozenLake
+from jaxrl.report import plots
+from jaxrl.report.page import _Page
 from jaxrl.report.tensorboard import write_tensorboard
+from jaxrl.runs.directory import Directory
 
 NAME = '<script>alert("$x^$")</script>'
 
@@ -93,3 +97,24 @@ def test_tensorboard_gets_the_mean_curves(tmp_path):
         values, content = Event.FromString(content[12:end]).summary.value, content[end + 4 :]
         gaps += [value.simple_value for value in values if value.tag == "optimality_gap"]
     assert gaps == pytest.approx(run.curves[0]["optimality_gap"].mean(axis=0).tolist())
+
+
+@pytest.mark.slow
+def test_a_point_with_a_diverged_seed_is_not_drawn_as_the_best(tmp_path):
+    sweep = {"agent.epsilon": [0.1, 0.2], "agent.gamma": [0.9, 0.99]}
+    jaxrl.train(
+        FrozenLake(), QLearning(), steps=3000, seeds=2, sweep=sweep, confirm_points=0, out=tmp_path
+    )
+    directory = Directory(tmp_path)
+    run = directory.read()
+    arrays = run.members.batches["sweep-0"]
+    arrays["diverged"][0], arrays["result/discounted_return"][:2] = True, (np.nan, 99)
+    directory.read = lambda: run
+    page = _Page(directory)
+    (values,), means = page._with("agent.epsilon")
+    (axes,) = plots.effect("epsilon", values, means, "score").axes
+    assert axes.get_ylim()[1] < 1
+    assert [len(x.get_xdata()) for x in axes.lines if x.get_marker() == "x"] == [1]
+    heat = plots.heat_map(list(sweep), *page._with(*sweep), "score").axes[0].images[0].get_array()
+    assert (heat.mask.sum(), heat.max() < 1) == (1, True)
+    assert page._order[-1] == 0 and page._label(0).startswith("1 of 2 diverged")

@@ -2,14 +2,18 @@
 
 import importlib
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import jaxrl
+from jaxrl.runs import storage
+from jaxrl.runs.checkpoints import Checkpoints
 
 SWEEP = {"env.map": ["4x4", "SF/HG"], "agent.n_step": [1, 3], "agent.gamma": [0.9, 0.99]}
 OWN_CODE = {
@@ -24,6 +28,7 @@ SETTINGS = {"env.name": "own_lake:Lake"} | {
     "sweep": SWEEP,
     "confirm_points": 2,
 }
+LONG = {"steps": 3_000_000, "seeds": 1, "checkpoint_seconds": 0.3}
 # Without these, Ray looks for its address outside, asks for cloud metadata and reports usage.
 LOOPBACK = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -40,7 +45,9 @@ def test_no_address_starts_a_cluster(address, tmp_path):
 
 
 @pytest.mark.slow
-def test_two_nodes_of_which_one_dies_give_the_local_results(tmp_path, monkeypatch):
+def test_two_nodes_of_which_one_dies_and_a_stopped_run_give_the_local_results(
+    tmp_path, monkeypatch
+):
     (tmp_path / "code").mkdir()
     for name, text in OWN_CODE.items():
         (tmp_path / "code" / name).write_text(text)
@@ -53,6 +60,9 @@ def test_two_nodes_of_which_one_dies_give_the_local_results(tmp_path, monkeypatc
     assert "killed a node that was running a task" in finished.stdout
     local = jaxrl.train("frozenlake-q-learning", **SETTINGS)
     np.testing.assert_equal(jaxrl.load(tmp_path / "run").members.batches, local.members.batches)
+    resumed, local = jaxrl.load(tmp_path / "long"), jaxrl.train("frozenlake-q-learning", **LONG)
+    assert resumed.summary["points"][0]["diverged"] == 1
+    np.testing.assert_equal(resumed.curves, local.curves)
 
 
 def train_on_two_nodes(out):
@@ -73,10 +83,26 @@ def train_on_two_nodes(out):
             cluster.remove_node(doomed.pop(), allow_graceful=False)
             print("killed a node that was running a task")
 
+    def save_and_stop(*arguments):
+        save(*arguments)
+        signal.raise_signal(signal.SIGTERM)
+
+    save, long = Checkpoints.save, out.with_name("long")
     try:
         jaxrl.train(
             "frozenlake-q-learning", out=out, ray=cluster.address, progress=kill_a_node, **SETTINGS
         )
+        with (
+            mock.patch.object(Checkpoints, "save", save_and_stop),
+            pytest.raises(KeyboardInterrupt),
+        ):
+            jaxrl.train("frozenlake-q-learning", out=long, ray=cluster.address, **LONG)
+        (checkpoint,) = long.glob("checkpoints/*")
+        with np.load(checkpoint) as arrays:  # a mark that only this checkpoint can hand on
+            marked = {name: arrays[name] for name in arrays if "/" in name}
+            marked["state/member/diverged"][0] = True
+            storage.write_arrays(checkpoint, marked, str(arrays["run"]))
+        jaxrl.resume(long, ray=cluster.address)
     finally:
         cluster.shutdown()
 

@@ -79,6 +79,14 @@ def test_presets_are_valid_described_and_named_after_their_environment(name):
     ("old", "new", "message"),
     [
         ("steps = 20_000", "", "steps: is required"),
+        ("20_000", "20.000", "steps: 20.000 has two readings. Write 20_000"),
+        ("20_000", '"20.000"', "steps: 20.000 has two readings"),
+        ("[8, 8]", "[1.000]", "agent.hidden_sizes: 1.000 has two readings"),
+        (
+            '"agent.gamma" = [0.9, 0.99]',
+            "num_envs.uniform = [1.000, 9.000]",
+            "num_envs: .* two readings",
+        ),
         ("steps", "stpes", "stpes: unknown key. Did you mean 'steps'"),
         ("force = 5", "gamma = 0.9", "env.gamma: unknown key. Did you mean 'agent.gamma'"),
         ("force = 5", "force = -5", "env.force: -5 .* greater than or equal to 0"),
@@ -133,3 +141,38 @@ def test_a_field_without_effect_is_refused_unless_an_override_made_it_so(read):
 def test_another_encoding_is_named(read):
     with pytest.raises(InputError, match="Save it as UTF-8"):
         read(encoding="utf-16")
+
+
+def test_three_decimals_are_plain_in_a_float(read):
+    assert read(CONFIG.replace("force = 5", "force = 5.000")).points[0].env.force == 5
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ("target_update_interval", "target_period"),
+        ("exploration_fraction", "epsilon_decay"),
+        ("lr", "learning_rate"),
+        ("tau", "target_step_size"),
+        ("train_freq", "rollout_length"),
+        ("end_e", "epsilon"),
+    ],
+)
+def test_another_librarys_name_leads_to_ours(read, theirs, ours):
+    with pytest.raises(InputError, match=f"Did you mean 'agent.{ours}'"):
+        read(overrides={f"agent.{theirs}": 1})
+    with pytest.raises(InputError, match=f"Did you mean '{ours}'"):
+        DQN(**{theirs: 1})
+
+
+def test_a_presets_polyak_step_does_not_outlive_its_period(read):
+    def step_size(experiment):
+        return experiment.points[0].agent.target_step_size
+
+    period = {"agent.target_period": 500}
+    assert step_size(read_config("cartpole-dqn")) == 0.05
+    assert step_size(read_config("cartpole-dqn", period)) is None
+    assert (
+        step_size(read(CONFIG.replace("hidden_sizes = [8, 8]", "target_step_size = 0.5"), period))
+        == 0.5
+    )

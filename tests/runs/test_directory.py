@@ -19,6 +19,7 @@ from jaxrl.envs import CartPole, RandomWalk, Table
 from jaxrl.runs import storage
 from jaxrl.runs.config import read_config
 from jaxrl.runs.directory import Directory
+from jaxrl.runs.lock import locked
 from jaxrl.runs.outline import Outline
 from jaxrl.runs.recording import Recording
 from tests.planning.oracles import random_model
@@ -96,6 +97,7 @@ def test_a_run_needs_only_its_directory(config, tmp_path):
         run.experiment.evaluation,
         run.experiment.settings,
     )
+    assert best.settings.seed != run.experiment.settings.seed
     assert best.points[0][1:] == run.experiment.points[run.summary["best"][0]["point"]][1:]
 
     with (moved / "curves.csv").open() as file:
@@ -144,10 +146,8 @@ def test_a_full_replay_restores_whole_on_another_number_of_devices(tmp_path, mon
     expected = jaxrl.train(CartPole(), agent, **arguments)
     with pytest.raises(KeyboardInterrupt):
         jaxrl.train(CartPole(), agent, out=tmp_path, progress=stopping(1), **arguments)
-    assert (
-        Directory(tmp_path).checkpoints.latest().state["member/agent_state.replay.size"].tolist()
-        == [160] * 3
-    )
+    state = Directory(tmp_path).checkpoints.latest("sweep-0", range(3))
+    assert state["member/agent_state.replay.size"].tolist() == [160] * 3
     monkeypatch.setattr(jax, "local_devices", lambda: jax.devices()[:2])
     run = jaxrl.resume(tmp_path)
     np.testing.assert_allclose(run.curves[0]["loss"], expected.curves[0]["loss"], rtol=1e-4)
@@ -159,16 +159,15 @@ def test_a_full_replay_restores_whole_on_another_number_of_devices(tmp_path, mon
 @pytest.mark.parametrize("damage", ["cut short", "one bit", "missing"])
 def test_a_damaged_checkpoint_is_named_and_the_one_before_is_used(config, tmp_path, damage, caplog):
     interrupt(config, tmp_path / "run", 2, confirm_points=0)
-    newest = max((tmp_path / "run").glob("checkpoints/*"))
-    file = max((x for x in newest.glob("state/**/d/*") if x.is_file()), key=os.path.getsize)
+    file = max((tmp_path / "run").glob("checkpoints/*"))
     content = bytearray(file.read_bytes())
-    content[len(content) // 2] ^= 1
+    content[content.index(b"NUMPY", len(content) // 2) + 123] ^= 1
     file.write_bytes(content[: len(content) // 2] if damage == "cut short" else content)
     if damage == "missing":
         file.unlink()
     reports = []
     run = jaxrl.resume(tmp_path / "run", progress=reports.append)
-    assert str(newest) in caplog.text and file.name in caplog.text
+    assert (str(file) in caplog.text) == (damage != "missing")
     assert reports[0].steps == 1200
     assert_same(run, jaxrl.train(config, confirm_points=0))
 
@@ -181,7 +180,9 @@ def test_damaged_members_are_trained_again(config, tmp_path, caplog):
     assert part.name in caplog.text
 
 
-@pytest.mark.parametrize("name", ["000001", "sweep-1.0.npz", "curves.csv", "summary.json"])
+@pytest.mark.parametrize(
+    "name", ["sweep-0.0-3.1.npz", "sweep-1.0.npz", "curves.csv", "summary.json"]
+)
 def test_a_full_disk_loses_nothing(config, tmp_path, monkeypatch, name):
     def flush(path):
         if path.name == f"{name}.partial":
@@ -203,7 +204,7 @@ def test_nothing_is_overwritten_and_a_second_process_is_kept_out(config, tmp_pat
         jaxrl.train(config, out=tmp_path)
     with pytest.raises(InputError, match="not a run directory"):
         jaxrl.resume(tmp_path)
-    with Directory(tmp_path / "run").locked(), pytest.raises(InputError, match="in use"):
+    with locked(tmp_path / "run"), pytest.raises(InputError, match="in use"):
         jaxrl.resume(tmp_path / "run")
     assert [Directory.claim(tmp_path / "run").path.name for _ in range(2)] == ["run-2", "run-3"]
 
@@ -237,6 +238,7 @@ def test_changed_inputs_or_code_are_refused(config, tmp_path, monkeypatch):
         jaxrl.load(tmp_path / "run").policy()
 
 
+@pytest.mark.slow
 def test_no_flipped_bit_in_an_archive_goes_unnoticed(tmp_path):
     arrays, path = {"a": np.arange(3), "b": np.ones(2)}, tmp_path / "part.npz"
     storage.write_arrays(path, arrays)
@@ -277,3 +279,113 @@ def test_results_open_without_the_users_class(tmp_path):
     assert_same(jaxrl.load(tmp_path), run)
     with pytest.raises(InputError, match="Mine' cannot be imported"):
         jaxrl.load(tmp_path).policy()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"summary.json": None},
+        {"costs.json": ""},
+        {"best.toml": None},
+        {"costs.json": "{}"},
+        {"summary.json": "", "costs.json": '{"seconds": 1}', "best.toml": None, "curves.csv": None},
+    ],
+    ids=str,
+)
+def test_what_follows_from_the_results_is_made_again_without_training(config, tmp_path, damage):
+    run = jaxrl.train(config, out=(out := tmp_path / "run"), checkpoint_seconds=None)
+    before = {x.name: x.read_bytes() for x in out.glob("[a-z]*.*")}
+    for name, text in damage.items():
+        (out / name).unlink() if text is None else (out / name).write_text(text)
+    assert_same(jaxrl.load(out), run)
+    assert_same(jaxrl.resume(out, progress=lambda _: pytest.fail("it trained")), run)
+    after = {x.name: x.read_bytes() for x in out.glob("[a-z]*.*")}
+    assert after.keys() == before.keys()
+    assert {x for x in before if before[x] != after[x]} <= (
+        set(damage) if len(damage) > 1 else set()
+    )
+    assert json.loads(after["summary.json"])["points"] == run.summary["points"]
+
+
+def test_another_runs_files_are_refused_by_name(config, tmp_path, caplog):
+    expected = jaxrl.train(config, out=tmp_path / "ours", confirm_points=0)
+    jaxrl.train(config, out=tmp_path / "theirs", seed=1, confirm_points=0)
+    shutil.copy(tmp_path / "theirs/results.npz", tmp_path / "ours")
+    with pytest.raises(InputError, match=r"results\.npz belongs to another run"):
+        jaxrl.load(tmp_path / "ours")
+
+    for name, seed in (("cut", 0), ("other", 1)):
+        interrupt(config, tmp_path / name, 5, seed=seed, confirm_points=0)
+    for name in ("parts", "checkpoints"):
+        shutil.copytree(tmp_path / "other" / name, tmp_path / "cut" / name, dirs_exist_ok=True)
+    assert_same(jaxrl.resume(tmp_path / "cut"), expected)
+    assert "sweep-0.0.npz belongs to another run" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [('"steps": 600', '"steps": 900'), ('slip": 0.2', 'slip": 0')]
+)
+def test_an_edited_request_is_refused(config, tmp_path, old, new):
+    interrupt(config, tmp_path / "run", 1)
+    file = tmp_path / "run/run.json"
+    file.write_text(file.read_text().replace(old, new))
+    with pytest.raises(InputError, match=r"run\.json has been edited"):
+        jaxrl.resume(tmp_path / "run")
+    if "steps" in old:
+        with pytest.raises(InputError, match=r"run\.json: steps, .* changed"):
+            jaxrl.resume(tmp_path / "run", force=True)
+
+
+def test_a_listener_that_fails_loses_no_training(config, tmp_path):
+    def fail(progress):
+        raise BrokenPipeError
+
+    with pytest.raises(BrokenPipeError):
+        jaxrl.train(config, out=tmp_path / "run", checkpoint_seconds=None, progress=fail)
+    reports = []
+    jaxrl.resume(tmp_path / "run", progress=reports.append)
+    assert reports[0].steps == 1200
+
+
+def test_a_signal_cuts_a_grading_short_and_loses_no_training(config, tmp_path, monkeypatch):
+    def endless(grader, answers):
+        signal.raise_signal(signal.SIGTERM)
+        pytest.fail("the grading went on")
+
+    settings = {"checkpoint_seconds": None, "confirm_points": 0, "evaluation": {"every": 0}}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("jaxrl.planning.Grader.__call__", endless)
+        jaxrl.train(config, out=tmp_path / "run", **settings)
+    reports = []
+    assert_same(
+        jaxrl.resume(tmp_path / "run", progress=reports.append), jaxrl.train(config, **settings)
+    )
+    assert reports[0].steps == 2400  # all of the first point's 1,800 were kept
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK])
+def test_a_file_system_without_locks(config, tmp_path, monkeypatch, number):
+    def refuse(*_):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    interrupt(config, tmp_path / "run", 2, confirm_points=0)
+    with locked(tmp_path / "run"), pytest.raises(InputError, match=r"in use.* delete .*owner"):
+        jaxrl.resume(tmp_path / "run")
+    reports = []
+    assert jaxrl.resume(tmp_path / "run", progress=reports.append).finished
+    assert reports[0].steps == 1800
+
+
+def test_a_map_that_a_class_names_by_default_is_stored(tmp_path, monkeypatch):
+    (tmp_path / "own_maze.py").write_text(
+        "from jaxrl import envs, field\n"
+        "class Maze(envs.GridWorld):\n    map: object = field('maze.txt')"
+    )
+    (tmp_path / "maze.txt").write_text("S..\n.HG\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    experiment = read_config("frozenlake-q-learning", {"env.name": "own_maze:Maze"})
+    Directory(tmp_path / "run").begin(Recording(experiment), Outline.of(experiment), {})
+    (tmp_path / "maze.txt").write_text("SG")
+    assert jaxrl.load("run").experiment.points[0].env.map.rows == ("S..", ".HG")

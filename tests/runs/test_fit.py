@@ -22,6 +22,7 @@ DATA = {
 }
 
 
+@pytest.mark.slow
 def test_batch_td_values_a_state_by_where_it_leads():
     run = jaxrl.fit(ENV, TD(gamma=1), DATA, iterations=50, sweep={"agent.learning_rate": [1, 0.5]})
     for point in (0, 1):

@@ -64,3 +64,44 @@ def test_policies_are_not_given_for_changed_code(written, tmp_path):
     with pytest.raises(jaxrl.InputError, match="lake:SHARE has changed"):
         jaxrl.load(tmp_path / "run").policy()
     assert jaxrl.load(tmp_path / "run", force=True).policy().values.shape == (16, 4)
+
+
+@pytest.mark.parametrize(
+    "constant",
+    [
+        "[1, 0.5]",
+        "{(0, 1): {'a': [0.5]}}",
+        "{0.5, 'a'}",
+        "jax.numpy.array([0.5])",
+        "numpy.float32(0.5)",
+        "types.SimpleNamespace(share=0.5)",
+        "dataclasses.make_dataclass('Prices', ['share'])(0.5)",
+        "functools.partial(max, 0.5)",
+        "[scaled]",
+    ],
+)
+def test_a_change_to_any_kind_of_constant_is_seen(tmp_path, monkeypatch, constant):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    text = f"""
+import dataclasses, functools, types, jax, jaxrl, numpy
+def scaled(x): return {0.5 if "scaled" in constant else 1} * x
+PRICES = {constant}
+class Shop(jaxrl.envs.FrozenLake):
+    PRICES = PRICES
+"""
+
+    def digests(number):
+        (tmp_path / "shop.py").write_text(text.replace("0.5", number))
+        sys.modules.pop("shop", None)
+        importlib.invalidate_caches()
+        return sources(read_config("frozenlake-q-learning", {"env.name": "shop:Shop"}))
+
+    assert digests("0.5") == digests("0.50") != digests("0.125")
+
+
+def test_a_cache_that_the_code_fills_is_no_change(written):
+    experiment = written("def halved(x):", "SEEN = {}\ndef halved(x): SEEN[id(x)] = 1;")
+    before = sources(experiment)
+    sys.modules["lake"].halved(1)
+    assert sys.modules["lake"].SEEN and sources(experiment) == before

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -5,9 +8,10 @@ from scipy import stats
 import jaxrl
 from jaxrl import InputError
 from jaxrl.agents import DQN, BanditLearner, QLearning, Random
-from jaxrl.envs import Bandit, FrozenLake
+from jaxrl.envs import Bandit, CartPole, CliffWalking, FrameStack, FrozenLake
+from jaxrl.report.ranking import Ranking
 from jaxrl.runs.config import read_config
-from jaxrl.runs.training import Launch
+from jaxrl.runs.training import Launch, _experiment
 
 LAKE = "frozenlake-q-learning"
 
@@ -88,6 +92,7 @@ def test_a_bad_sweep_is_refused(arguments, message):
         expand(**arguments)
 
 
+@pytest.mark.slow
 def test_a_table_learns_the_same_bits_whichever_others_run_beside_it():
     def members(**settings):
         run = jaxrl.train(FrozenLake(), QLearning(), steps=3000, confirm_points=0, **settings)
@@ -128,3 +133,85 @@ def test_a_run_that_cannot_fit_is_refused_at_once(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="GB of disk"):
         jaxrl.train(LAKE, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_the_default_policy_is_the_best_points():
+    sweep = {"agent.epsilon": [1, 0.1]}
+    run = jaxrl.train(Bandit(means=(0, 4)), BanditLearner(), steps=300, seeds=4, sweep=sweep)
+    assert run.summary["best"][0]["point"] == 1
+    for found, seed in ((run.policy(), 0), (run.policy(seed=2), 2), (run.member().policy, 0)):
+        np.testing.assert_array_equal(found.values, run.policy(1, seed).values)
+    assert not np.array_equal(run.policy().values, run.policy(0).values)
+    sweep = {"env.reward_std": [1, 2]}
+    run = jaxrl.train(Bandit(means=(0, 4)), BanditLearner(), steps=300, seeds=4, sweep=sweep)
+    with pytest.raises(InputError, match="no single best point"):
+        run.policy()
+
+
+@pytest.mark.parametrize("epsilon", [0.1, 0.11])
+def test_a_given_value_reaches_every_agent_even_if_it_is_the_default(epsilon):
+    agent, sweep = QLearning(epsilon=epsilon), {"agent.name": ["q-learning", "dqn"]}
+    for given in (agent, agent.replace(gamma=0.5)):
+        points = _experiment(FrozenLake(), given, {"steps": 2000}, sweep, None).points
+        assert [x.agent.epsilon for x in points] == [epsilon] * 2
+        assert points[1].agent.epsilon_decay == DQN().epsilon_decay != agent.epsilon_decay
+    env = FrameStack.around(CartPole(time_limit=500))
+    assert env.given() == ["time_limit"]
+
+
+@pytest.mark.parametrize(("better", "best"), [("shorter", 1), ("longer", 0)])
+@pytest.mark.baseline
+@pytest.mark.slow
+def test_the_length_of_an_episode_has_a_direction(better, best):
+    settings = {"seeds": 3, "confirm_seeds": 6, "sweep": {"agent.learning_rate": [1e-9, 0.5]}}
+    agent = QLearning(gamma=1, initial_value=-1000, epsilon=0.5)
+    evaluation = {"rank_by": "episode_length", "every": 0}
+    with pytest.raises(InputError, match=r"evaluation\.better: is needed"):
+        jaxrl.train(CliffWalking(), agent, steps=200_000, evaluation=evaluation, **settings)
+    evaluation["better"] = better
+    run = jaxrl.train(CliffWalking(), agent, steps=200_000, evaluation=evaluation, **settings)
+    (winner,), points = run.summary["best"], run.summary["points"]
+    assert points[1]["mean"] < 20 < 400 < points[0]["mean"]
+    assert (winner["point"], points[1]["beats_random"]) == (best, better == "shorter")
+    assert winner["interval"][0] <= winner["mean"] <= winner["interval"][1]
+    assert Ranking(run).order()[0] == best
+    assert read_config("cartpole-continuing-dqn").evaluation.better == "longer"
+
+
+@pytest.mark.baseline
+def test_a_point_that_is_no_better_than_random_is_named(caplog):
+    sweep = {"agent.initial_value": [-10, 10], "agent.name": ["bandit-learner", "random"]}
+    env, agent = Bandit(means=(0, 0, 0, 1), reward_std=0), BanditLearner(exploration="greedy")
+    run = jaxrl.train(env, agent, steps=300, seeds=1, sweep=sweep, confirm_points=0)
+    assert [x["beats_random"] for x in run.summary["points"]] == [False, None, True]
+    assert "1 of 3 points (0) ended no better than the random agent" in caplog.text
+
+
+class Patient(jaxrl.Agent):
+    discount: float = 0.5
+
+    init = act = learn = policy = None
+
+
+def test_no_discount_is_assumed_for_an_agent_without_a_gamma():
+    for env in ("frozenlake", "catch"):  # ranked by a discounted return, or with a gap
+        with pytest.raises(InputError, match=r"evaluation\.gamma: is needed, since Patient"):
+            expand(**{"agent.name": Patient, "env.name": env})
+    assert expand(**{"agent.name": Patient, "evaluation.gamma": 0.5})
+    assert expand(**{"agent.name": Patient, "env.name": "cartpole"})
+
+
+@pytest.mark.slow
+@pytest.mark.cpu
+@pytest.mark.parametrize("capacity", [20, 400])
+def test_the_estimate_of_memory_is_near_the_peak(capacity):
+    script = f"""
+from jaxrl.runs.config import read_config
+from jaxrl.runs.training import Launch
+fields = {{"env.name": "inventory", "env.capacity": {capacity}, "steps": 9, "evaluation.every": 0}}
+launch = Launch(read_config("{LAKE}", fields), None)
+launch.start()
+peak = next(x for x in open("/proc/self/status") if x.startswith("VmHWM"))
+print(launch.estimate.memory / (1024 * int(peak.split()[1])))
+"""
+    assert 1 / 1.5 < float(subprocess.check_output([sys.executable, "-c", script])) < 1.5

@@ -1,4 +1,6 @@
 import itertools
+import time
+from types import SimpleNamespace
 
 import chex
 import jax
@@ -6,9 +8,9 @@ import numpy as np
 import pytest
 
 import jaxrl
-from jaxrl.agents import DQN, Random
+from jaxrl.agents import DQN, QLearning, Random
 from jaxrl.engine import devices, pace, programs
-from jaxrl.envs import Bandit, CartPole
+from jaxrl.envs import Bandit, CartPole, FrozenLake, GridWorld
 from tests.probes import Counter, OneState, Throttle
 
 AGENT = DQN(hidden_sizes=(8,), batch_size=8, buffer_size=1024, learning_starts=16)
@@ -57,6 +59,7 @@ def test_the_width_and_the_cohorts_change_no_draw(monkeypatch):
     assert wide.summary["devices"] == 3
 
 
+@pytest.mark.slow
 def test_a_diverged_member_has_no_score_and_disturbs_no_other(monkeypatch):
     monkeypatch.setattr(devices, "CPU_LARGE_MEMBER_BYTES", 2**20)  # side by side under vmap
     sick, healthy = (train(sweep={"agent.learning_rate": [x, 1e-3]}) for x in (1e30, 1e-2))
@@ -86,6 +89,7 @@ def test_static_fields_get_programs_of_their_own_and_points_keep_their_order():
     assert run.curves[1]["steps"][-1] == 5040
 
 
+@pytest.mark.slow
 def test_sums_stay_right_past_the_precision_of_float32():
     run = jaxrl.train(
         Bandit(arms=1, means=(1,), reward_std=0), Random(), steps=2**25 + 2, seeds=1, curve_points=1
@@ -93,6 +97,7 @@ def test_sums_stay_right_past_the_precision_of_float32():
     assert scores(run) == [[1]]
 
 
+@pytest.mark.slow
 def test_all_points_are_graded_at_the_largest_gamma():
     run = jaxrl.train(
         OneState(time_limit=3),
@@ -140,3 +145,43 @@ def test_stacked_policies_act_under_vmap():
     run, observation = train(), np.float32([0, 0, 0.1, 0])
     values = jax.vmap(lambda policy: policy.q_values(observation))(run.policies[0])
     np.testing.assert_allclose(values[2], run.policy(seed=2).q_values(observation), atol=1e-5)
+
+
+class Slow(Counter):
+    """Its steps, once the device has really taken them, are the ticks of a clock."""
+
+    def step(self, state, action, noise):
+        jax.debug.callback(lambda: (time.sleep(0.001), STEPS_DONE.append(None)))
+        return super().step(state, action, noise)
+
+
+STEPS_DONE = []
+
+
+def test_the_timers_wait_for_the_device(monkeypatch):
+    STEPS_DONE.clear()
+    clock = SimpleNamespace(perf_counter=lambda: float(len(STEPS_DONE)))
+    monkeypatch.setattr("jaxrl.engine.meter.time", clock)
+    run = jaxrl.train(Slow(time_limit=7), Random(), steps=50, seeds=1, evaluation={"episodes": 1})
+    seconds = run.summary["seconds"]
+    assert (seconds["compile"], seconds["train"], seconds["evaluate"]) == (0, 50, 7)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("agent", [QLearning(), AGENT], ids=["table", "network"])
+def test_rewards_that_are_all_zero_give_zeros_and_a_warning(agent, caplog):
+    run = jaxrl.train(GridWorld(map="S../..."), agent, steps=800, seeds=2)
+    (point,) = run.summary["points"]
+    assert (point["scores"], point["optimality_gap"], point["diverged"]) == ([0, 0], [0, 0], 0)
+    assert "No reward can be reached" in caplog.text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("point", [(FrozenLake(), QLearning()), (CartPole(), AGENT)])
+def test_a_run_in_64_bit_mode_gives_the_same_scores(point, tmp_path):
+    settings = {"steps": 800, "seeds": 2, "curve_points": 2}
+    with jax.enable_x64(True):
+        wide = jaxrl.train(*point, out=tmp_path, checkpoint_seconds=0, **settings)
+        again = jaxrl.load(tmp_path).evaluate(episodes=100)["scores"]
+    assert np.isfinite(again).all()
+    assert scores(wide)[0] == pytest.approx(scores(jaxrl.train(*point, **settings))[0], rel=0.05)

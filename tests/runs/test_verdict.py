@@ -23,6 +23,7 @@ def simulate(law, advantages, sweeps):
 
 @pytest.mark.parametrize("law", LAWS)
 @pytest.mark.parametrize("points", [2, 16])
+@pytest.mark.slow
 def test_equal_points_seldom_give_a_clear_winner(law, points):
     assert np.mean([x.clear_winner for x, _, _ in simulate(law, [0] * points, 2000)]) <= 0.05
 

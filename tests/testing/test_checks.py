@@ -106,8 +106,11 @@ def slow(*case):
         ),
         slow(agent(policy=lambda *_: Highest()), "Highest.__call__ chose an action that its mask"),
         slow(agent(policy=lambda *_: Boasting()), "Boasting.probabilities should sum to 1, and be"),
-        slow(agent(target=lambda *_: jnp.float32(jnp.nan)), "not finite"),
-        slow(agent(target=lambda *_: jnp.float32(next(COUNT))), "other results for the same noise"),
+        slow(agent(next_value=lambda *_: jnp.float32(jnp.nan)), "not finite"),
+        slow(
+            agent(next_value=lambda *_: jnp.float32(next(COUNT))),
+            "other results for the same noise",
+        ),
     ],
     ids=lambda x: x[:30] if isinstance(x, str) else "",
 )

@@ -1,0 +1,29 @@
+"""Standard output and error that outlive their reader, so that `| head` does not end a run."""
+
+import errno
+import io
+import os
+import stat
+import sys
+from typing import Any
+
+
+class _Patient(io.FileIO):
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            device = stat.S_ISCHR(os.fstat(self.fileno()).st_mode)
+            if error.errno == errno.EPIPE or (error.errno == errno.EIO and device):
+                return len(data)  # the pipe or the terminal has been closed
+            raise
+
+
+def outlive_readers() -> None:
+    """Also makes both UTF-8, for arrows and users' names, even in a pipe."""
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) is None or stream is not getattr(sys, f"__{name}__"):
+            continue
+        raw = _Patient(stream.fileno(), "w", closefd=False)
+        buffer = io.BufferedWriter(raw)
+        setattr(sys, name, io.TextIOWrapper(buffer, "utf-8", stream.errors, line_buffering=True))

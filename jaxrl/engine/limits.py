@@ -1,0 +1,45 @@
+"""The memory and the cores that this process may use, under a container or a scheduler too."""
+
+import contextlib
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+ROOT = Path("/")
+
+
+def host_memory() -> int:
+    """In bytes."""
+    limits = [*_settings("", "memory.max"), *_settings("memory", "memory.limit_in_bytes")]
+    return int(min([psutil.virtual_memory().total, *(limit for (limit,) in limits)]))
+
+
+def usable_cores() -> int:
+    """Those that it may run on, or fewer if it has a quota of their time."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quotas = [*_settings("", "cpu.max"), *_settings("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
+    return min([cores or 1, *(math.ceil(time / period) for time, period in quotas)])
+
+
+def _settings(controller: str, *files: str) -> Iterator[list[int]]:
+    """The numbers in these files, for each control group above this process that sets a limit.
+
+    Version 1 has a tree for each controller, and version 2 one tree without a name.
+    """
+    with contextlib.suppress(OSError):
+        for line in (ROOT / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controller not in controllers.split(","):
+                continue
+            group = Path(path.lstrip("/"))
+            # A container sees its own group at the root.
+            for folder in (
+                ROOT / "sys/fs/cgroup" / controller / x for x in (group, *group.parents)
+            ):
+                with contextlib.suppress(OSError):
+                    words = " ".join((folder / name).read_text() for name in files).split()
+                    if all(map(str.isdecimal, words)):  # no limit is "max" or -1
+                        yield list(map(int, words))
