@@ -16,6 +16,9 @@ from jaxrl.engine.limits import host_memory, usable_cores
 # any with a network, already fills the vector units and is fastest alone.
 CPU_CACHE_BYTES = 2**20
 CPU_LARGE_MEMBER_BYTES = 2**15
+CPU_LANES = (
+    8  # members that fill a vector; a remainder runs one by one, and costs more than padding
+)
 # On an accelerator a cohort may take this share of memory. The rest is for fragmentation.
 ACCELERATOR_SHARE = 0.5
 HOST_SHARE = 0.25  # a checkpoint copies a cohort's state there
@@ -63,7 +66,10 @@ class Layout:
             on_host = host_memory() * HOST_SHARE / (len(usable) * state_bytes)
             widest = max(1, int(min(memory * ACCELERATOR_SHARE / working_bytes, on_host)))
         cohorts = -(-members // (len(usable) * widest))
-        return cls(tuple(usable), -(-members // (len(usable) * cohorts)))
+        width = -(-members // (len(usable) * cohorts))
+        if on_cpu() and width > CPU_LANES**2:
+            width += -width % CPU_LANES
+        return cls(tuple(usable), width)
 
     def holding(self, members: int) -> "Layout":
         """This layout, widened if it has too few places."""

@@ -85,14 +85,27 @@ def advance(
     with multiplying_in(agent.matmul_precision):
         if data is None:
             stretch = functools.partial(_stretch, env, agent, width)
-            (member, strays), tally = jax.lax.scan(stretch, (member, strays), stretches)
+            (member, strays), tally = _until_empty(stretch, (member, strays), stretches)
         else:
             fit = functools.partial(fitting.stretch, env, agent, data)
-            member, tally = jax.lax.scan(fit, member, stretches)
+            member, tally = _until_empty(fit, member, stretches)
     rewards = tally["reward"] if data is None else 0.0
     diverged = member.diverged | ~_all_finite((agent.policy(member.agent_state), rewards))
     stray = jax.tree.map(lambda x: x[jnp.argmax(strays.element)], strays)
     return member._replace(diverged=diverged), tally, stray
+
+
+def _until_empty(stretch: Any, carry: Any, stretches: Array) -> tuple[Any, Tally]:
+    """Like a scan, but it skips the stretches of no rollouts that pad a chunk."""
+    stretch = jax.jit(stretch)
+    like = jax.eval_shape(stretch, carry, stretches[0])[1]
+    tallies = like.replace(sums=jnp.zeros((len(stretches), *like.sums.shape), like.sums.dtype))
+
+    def run(index: Array, both: Any) -> Any:
+        carry, tally = stretch(both[0], stretches[index])
+        return carry, tally.replace(sums=both[1].sums.at[index].set(tally.sums))
+
+    return jax.lax.fori_loop(0, jnp.count_nonzero(stretches), run, (carry, tallies))
 
 
 def _stretch(

@@ -20,7 +20,8 @@ def test_cohorts_cover_the_members_with_little_padding(members, member_bytes):
     layout = Layout.choose(members, member_bytes, member_bytes)
     cohorts = -(-members // layout.size)
     assert len(layout.devices) == min(members, 3)
-    assert cohorts * layout.size - members < cohorts * len(layout.devices)
+    spare = 8 if layout.width > 64 else 1  # a wide cohort is padded to whole vectors
+    assert cohorts * layout.size - members < cohorts * len(layout.devices) * spare
 
 
 @pytest.mark.parametrize(("host", "widths"), [(10**9, [4, 100, 51]), (1000, [4, 25, 21])])
