@@ -16,9 +16,8 @@ from jaxrl.engine.limits import host_memory, usable_cores
 # any with a network, already fills the vector units and is fastest alone.
 CPU_CACHE_BYTES = 2**20
 CPU_LARGE_MEMBER_BYTES = 2**15
-CPU_LANES = (
-    8  # members that fill a vector; a remainder runs one by one, and costs more than padding
-)
+# This many members fill a vector. A remainder runs one by one, and costs more than padding.
+CPU_LANES = 8
 # On an accelerator a cohort may take this share of memory. The rest is for fragmentation.
 ACCELERATOR_SHARE = 0.5
 HOST_SHARE = 0.25  # a checkpoint copies a cohort's state there

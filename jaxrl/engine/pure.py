@@ -80,9 +80,9 @@ def _by_point(sums: Array, points: NDArray[np.int32]) -> Array:
         return so_far, so_far.value
 
     firsts = np.diff(points, prepend=-1) > 0
-    return jax.lax.scan(add, Sum.of(sums[0]), (sums, firsts))[1][
-        np.flatnonzero(np.roll(firsts, -1))
-    ]
+    _, running = jax.lax.scan(add, Sum.of(sums[0]), (sums, firsts))
+    lasts = np.flatnonzero(np.roll(firsts, -1))
+    return running[lasts]
 
 
 def evaluate(
