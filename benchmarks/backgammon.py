@@ -12,8 +12,8 @@ import numpy as np
 
 import jaxrl
 from benchmarks import presets
-from jaxrl.envs.backgammon import START, Position, played
-from jaxrl.envs.backgammon_moves import BAR, Board
+from jaxrl.envs.games.backgammon import START, Position, played
+from jaxrl.envs.games.backgammon_moves import BAR, Board
 from jaxrl.runs.statistics import wilson_interval
 
 # From `[games, 2, 25]` boards, the mover's side first, and `[games, 2]` dice, to the next boards.

@@ -14,8 +14,8 @@ from typing import Any
 
 from benchmarks.measure import hardware
 from benchmarks.pages import DOCS, filled, markdown
+from jaxrl.config import registry
 from jaxrl.report import numbers
-from jaxrl.runs import registry
 
 RESULTS, PAGE = Path(__file__).with_suffix(".json"), DOCS / "results.md"
 SEED, SEEDS = 2027, 32

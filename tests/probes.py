@@ -7,7 +7,7 @@ import pytest
 
 from jaxrl import Box, Discrete, Env, Outcome, Transition, field, train_member
 from jaxrl.agents import Random
-from jaxrl.runs import registry
+from jaxrl.config import registry
 
 
 class Counter(Env):
@@ -84,7 +84,7 @@ class Recorder(Random):
 
     def init(self, key, env, budget):
         shape = (self.rollout_length, budget.num_envs)
-        return super().init(key, env, budget), Transition.blank(env, shape), jnp.zeros(shape[1])
+        return super().init(key, env, budget), Transition.zeros(env, shape), jnp.zeros(shape[1])
 
     def initial_memory(self, state):
         return jnp.float32(0)

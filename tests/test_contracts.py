@@ -13,8 +13,8 @@ from flax import linen as nn
 
 import jaxrl
 from jaxrl import agents, envs
+from jaxrl.config import registry
 from jaxrl.core.fields import declarations
-from jaxrl.runs import registry
 from tests.planning.oracles import random_model
 from tests.probes import Forbidden, numbers, record
 
@@ -178,7 +178,7 @@ def test_outputs_lie_in_the_declared_spaces(name):
         assert env.observation_space.contains(steps.next_observation[index])
         assert env.action_space.contains(steps.action[index])
     chex.assert_trees_all_equal_shapes_and_dtypes(
-        steps, jaxrl.Transition.blank(env, (100, NUM_ENVS))
+        steps, jaxrl.Transition.zeros(env, (100, NUM_ENVS))
     )
     assert np.isfinite(steps.reward).all()
     assert not (steps.terminated & steps.truncated).any()
@@ -244,7 +244,7 @@ def test_no_field_of_an_agent_is_ignored(name):
         if field == "convolutions":
             env = PendulumImage() if home(name) == "pendulum" else CatchAhead(rows=7)
         other, declared = changed(agent, field), declarations(type(agent))
-        other = other.replace(**{x: declared[x].default for x in other.idle()})
+        other = other.replace(**{x: declared[x].default for x in other.unused()})
         return differ(behaviour(env, agent), behaviour(env, other))
 
     fields = set(make(name).as_dict()) - {"matmul_precision"}  # which only an accelerator heeds

@@ -14,8 +14,8 @@ import pytest
 from typer.testing import CliRunner
 
 from jaxrl.cli.commands import app
-from jaxrl.runs.config import read_config
-from jaxrl.runs.experiment import Experiment
+from jaxrl.config.experiment import Experiment
+from jaxrl.config.reading import read_config
 
 pytestmark = pytest.mark.slow
 

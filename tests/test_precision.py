@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import jaxrl
 from jaxrl import FiniteModel, Outcome, agents, field
 from jaxrl.agents.random import RandomPolicy
-from jaxrl.core import sums
+from jaxrl.core import summation
 from jaxrl.envs import ActionRepeat, Bandit, Table
 from jaxrl.report.ranking import Ranking
 from tests.planning.oracles import linear_program, policy_values, random_model
@@ -49,8 +49,14 @@ def moved(model, shift, scale):
 def test_sums_are_as_good_as_their_last_digit(seed, shift, scale, count):
     terms = np.float32(shift + scale * np.random.default_rng(seed).uniform(size=count))
     exact = terms.sum(dtype=float)
-    running, _ = jax.lax.scan(lambda x, term: (x.plus(term), None), sums.Sum.of(0.0), terms)
-    found = running.value, jax.jit(sums.total)(terms), np.float64(jax.jit(sums.mean)(terms)) * count
+    running, _ = jax.lax.scan(
+        lambda x, term: (x.plus(term), None), summation.KahanSum.of(0.0), terms
+    )
+    found = (
+        running.value,
+        jax.jit(summation.stable_sum)(terms),
+        np.float64(jax.jit(summation.stable_mean)(terms)) * count,
+    )
     np.testing.assert_allclose(found, exact, atol=3 * RESOLUTION * np.abs(terms).sum(), rtol=0)
 
 

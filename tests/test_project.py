@@ -10,8 +10,8 @@ import typer
 from benchmarks import page, presets
 from benchmarks.cases import cases
 from jaxrl.cli.commands import app
+from jaxrl.config import registry
 from jaxrl.report import reference
-from jaxrl.runs import registry
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
@@ -70,7 +70,7 @@ def test_links_lead_to_files():
 def test_the_wheel_holds_every_package():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = {".".join(x.parent.relative_to(ROOT).parts) for x in ROOT.glob("jaxrl/**/__init__.py")}
-    assert set(listed) == found | {"jaxrl.configs"}
+    assert set(listed) == found | {"jaxrl.presets"}
 
 
 def test_the_manual_names_each_run_that_it_goes_on_with():

@@ -11,8 +11,8 @@ from jaxrl import rules
 from jaxrl.agents.estimates import MAX_ENTRIES, Backup, Estimates, Estimator
 from jaxrl.agents.policies import GreedyPolicy, count_actions, for_each, greedy
 from jaxrl.agents.stepwise import Memory, Stepwise, only_step
+from jaxrl.backend.indexing import gather
 from jaxrl.core import Budget, Clock, Discrete, Env, InputError, Metrics, Space, Transition
-from jaxrl.core.indexing import row
 
 ACTIONS_AT_ONCE = 16
 
@@ -62,7 +62,7 @@ class AfterstateTable(AfterstatePolicy):
     values: Array  # [afterstates]
 
     def value(self, afterstate: Array) -> Array:
-        return row(self.values, afterstate)
+        return gather(self.values, afterstate)
 
 
 class AfterstateState(NamedTuple):

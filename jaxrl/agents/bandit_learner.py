@@ -13,8 +13,8 @@ from jaxrl.agents.estimates import Backup, Estimates, Estimator, table_shape
 from jaxrl.agents.exploration import Explorer
 from jaxrl.agents.policies import TablePolicy
 from jaxrl.agents.stepwise import only_step
+from jaxrl.backend.indexing import gather
 from jaxrl.core import Budget, Clock, Env, FieldError, InputError, Metrics, Transition, field
-from jaxrl.core.indexing import row
 from jaxrl.core.noise import Key, Normal, Uniform, sample
 
 Rule = Literal["epsilon-greedy", "boltzmann", "greedy", "ucb", "thompson"]
@@ -44,9 +44,9 @@ class BanditLearner(Explorer, Estimator):
     gamma = 0.0  # its estimates are of one reward
     default_exponent = 1.0
 
-    def idle(self) -> dict[str, str]:
+    def unused(self) -> dict[str, str]:
         own = {"confidence": "ucb", "reward_std": "thompson"}
-        return super().idle() | {x: "exploration" for x in own if own[x] != self.exploration}
+        return super().unused() | {x: "exploration" for x in own if own[x] != self.exploration}
 
     def check_env(self, env: Env) -> None:
         super().check_env(env)
@@ -70,7 +70,7 @@ class BanditLearner(Explorer, Estimator):
     def act(
         self, state: BanditState, memory: Any, observation: Array, mask: Array | None, noise: Any
     ) -> tuple[Any, Array]:
-        means, visits, _ = jax.tree.map(lambda x: row(x, observation), state.table)
+        means, visits, _ = jax.tree.map(lambda x: gather(x, observation), state.table)
         if self.exploration == "ucb":
             chances = rules.greedy(rules.upper_bounds(means, visits, self.confidence), mask)
         elif self.exploration == "thompson":

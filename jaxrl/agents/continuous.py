@@ -13,8 +13,8 @@ from jaxrl import rules
 from jaxrl.agents.n_step import Experience
 from jaxrl.agents.off_policy import OffPolicy, OffPolicyState
 from jaxrl.agents.policies import for_each
+from jaxrl.backend import matmul_precision
 from jaxrl.core import Box, Env, InputError, Policy, field
-from jaxrl.core.backend import multiplying_in
 from jaxrl.core.noise import Normal, Uniform
 
 PULL = 0.05  # on an aim beyond the bounds; from 0.01 to 1 all work on the pendulum
@@ -68,21 +68,21 @@ class ContinuousPolicy(Policy):
     params: Any
     reward_scale: Array
 
-    @multiplying_in()
+    @matmul_precision()
     def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
         best = self.network.bind(self.params).best
         return for_each(
             self.network.torso.space, lambda x: self.network.from_unit(best(x)), observation
         )
 
-    @multiplying_in()
+    @matmul_precision()
     def state_values(self, observation: Array) -> Array:
         return (
             for_each(self.network.torso.space, self.network.bind(self.params), observation)
             / self.reward_scale
         )
 
-    @multiplying_in()
+    @matmul_precision()
     def q_value(self, observation: Array, action: Array) -> Array:
         unit = self.network.to_unit(jnp.asarray(action))
         return self.network.bind(self.params).q_value(observation, unit) / self.reward_scale

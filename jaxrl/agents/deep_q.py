@@ -16,15 +16,15 @@ from jaxrl.agents.networks import OwnNetwork, QNetwork
 from jaxrl.agents.neural import Neural, NeuralState, Trained
 from jaxrl.agents.policies import NetworkPolicy, count_actions
 from jaxrl.core import Env, InputError, field
-from jaxrl.core.mistakes import MistakeError, calling
+from jaxrl.core.callables import CallableSpec
 from jaxrl.core.noise import Uniform, sample
-from jaxrl.core.recipe import Recipe
-from jaxrl.core.spaces import blank
+from jaxrl.core.spaces import zeros
+from jaxrl.core.tracing import ContractError, explain_errors
 
 NONE_HELD = -1
 
 
-def _read_network(given: Any, folder: Path) -> Recipe | None:
+def _read_network(given: Any, folder: Path) -> CallableSpec | None:
     if given is None:
         return None
     keywords = {}
@@ -32,7 +32,7 @@ def _read_network(given: Any, folder: Path) -> Recipe | None:
         own = [x for x in dataclasses.fields(given) if x.name not in ("parent", "name")]
         keywords = {x.name: y for x in own if (y := getattr(given, x.name)) is not x.default}
         given = type(given)
-    recipe = Recipe.of(given, keywords)
+    recipe = CallableSpec.of(given, keywords)
     if not (isinstance(recipe.target, type) and issubclass(recipe.target, nn.Module)):
         raise InputError(f"{given!r} is not a flax.linen.Module.")
     return recipe
@@ -51,8 +51,8 @@ class DeepQ(Explorer, Neural):
     extended: bool = field(False, help="Hold each exploring action for a random number of steps.")
     hold: float = field(0.9, ge=0, lt=1, help="Chance that a held action lasts another step.")
 
-    def idle(self) -> dict[str, str]:
-        idle = super().idle()
+    def unused(self) -> dict[str, str]:
+        idle = super().unused()
         if self.network:
             layers = "hidden_sizes", "convolutions", "layer_norm", "dueling"
             idle |= dict.fromkeys(layers, "network")
@@ -91,7 +91,7 @@ class DeepQ(Explorer, Neural):
         if not self.extended:
             return memory, action
         holding = (memory != NONE_HELD) & (True if mask is None else mask[memory])
-        exploring = jnp.where(holding, 1.0, rules.exploring_share(q, mask, chances, action))
+        exploring = jnp.where(holding, 1.0, rules.exploration_fraction(q, mask, chances, action))
         action = jnp.where(holding, memory, action)
         return jnp.where(noise[1] < exploring * self.hold, action, NONE_HELD), action
 
@@ -113,20 +113,20 @@ class DeepQ(Explorer, Neural):
 
     def _check_own_network(self, env: Env) -> None:
         def run(key: Array) -> None:
-            network, observation = self.build(env), blank(env.observation_space)
+            network, observation = self.build(env), zeros(env.observation_space)
             variables = network.init(key, observation)
             if set(variables) != {"params"}:
-                raise MistakeError(f"should have parameters alone, not {list(variables)}.")
+                raise ContractError(f"should have parameters alone, not {list(variables)}.")
             for dtype in {x.dtype for x in jax.tree.leaves(variables) if x.dtype.itemsize < 4}:
-                raise MistakeError(
+                raise ContractError(
                     f"has {dtype} parameters, in which small updates are lost. "
                     "Leave param_dtype at float32; its dtype may be narrower."
                 )
             shape = getattr(network.apply(variables, observation), "shape", None)
             if shape != (actions := count_actions(env),):
-                raise MistakeError(
+                raise ContractError(
                     f"should give a value for each of {actions} actions, not {shape}."
                 )
 
-        with calling(f"{self.network}, given one observation,", key="agent.network"):
+        with explain_errors(f"{self.network}, given one observation,", key="agent.network"):
             jax.eval_shape(run, jax.eval_shape(jax.random.key, 0))

@@ -20,8 +20,8 @@ class DQN(OffPolicy, DeepQ):
 
     double: bool = field(True, help="Choose a target's action by the online network.")
 
-    def idle(self) -> dict[str, str]:
-        return super().idle() | ({} if self.target_network else {"double": "target_network"})
+    def unused(self) -> dict[str, str]:
+        return super().unused() | ({} if self.target_network else {"double": "target_network"})
 
     def error(self, online: Any, target: Any, item: Experience) -> Array:
         reward, discount, mask = item.reward, item.discount, item.next_mask

@@ -10,10 +10,10 @@ from jax.typing import ArrayLike
 
 from jaxrl import rules
 from jaxrl.agents.policies import count_actions
+from jaxrl.backend import materialize
+from jaxrl.backend.indexing import Index, gather_elements, scatter_elements
 from jaxrl.core import Agent, Discrete, Env, InputError, Metrics, field
-from jaxrl.core.backend import once
-from jaxrl.core.indexing import Index, entries, with_entries
-from jaxrl.core.sums import Sum
+from jaxrl.core.summation import KahanSum
 
 MAX_ENTRIES = 2**30
 COMPARED_INSTANCES = 64  # up to here, comparing all pairs is cheaper than a pass over the table
@@ -24,7 +24,7 @@ class Estimates(NamedTuple):
 
     values: Array
     visits: Array | None  # None where the step sizes do not need them
-    residue: Array  # as in `Sum`; without it, small steps get lost
+    residue: Array  # as in `KahanSum`; without it, small steps get lost
 
 
 class Backup(NamedTuple):
@@ -78,12 +78,14 @@ class Estimator(Agent):
         same numbers, so the order of the writes does not matter.
         """
         flat = jnp.ravel_multi_index(index, table.values.shape, mode="clip")
-        old = jax.tree.map(lambda x: entries(x, index), table)
-        arrivals, errors = pool(flat, table.values.size, once(rules.td_error(*backup, old.values)))
+        old = jax.tree.map(lambda x: gather_elements(x, index), table)
+        arrivals, errors = pool(
+            flat, table.values.size, materialize(rules.td_error(*backup, old.values))
+        )
         visits = visited(old.visits, jnp.where(ready, arrivals, 0))
         change = self.step_size(visits, arrivals) * errors
-        new = shifted(old._replace(visits=visits), once(jnp.where(ready, change, 0.0)))
-        table = jax.tree.map(lambda x, y: with_entries(x, index, y), table, new)
+        new = shifted(old._replace(visits=visits), materialize(jnp.where(ready, change, 0.0)))
+        table = jax.tree.map(lambda x, y: scatter_elements(x, index, y), table, new)
         return table, {"td_error": jnp.where(ready, jnp.mean(jnp.abs(errors)), jnp.nan)}
 
     @property
@@ -123,5 +125,5 @@ def visited(visits: Array | None, arrivals: Array) -> Array | None:
 
 def shifted(table: Estimates, change: Array) -> Estimates:
     """Adds `change` to the values."""
-    values, residue = Sum(table.values, table.residue).plus(change)
+    values, residue = KahanSum(table.values, table.residue).plus(change)
     return Estimates(values, table.visits, residue)

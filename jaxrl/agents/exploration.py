@@ -22,8 +22,8 @@ class Explorer(Agent):
     )
     temperature: float = field(0.2, ge=0, help="Boltzmann's, in the environment's reward units.")
 
-    def idle(self) -> dict[str, str]:
-        idle = super().idle()
+    def unused(self) -> dict[str, str]:
+        idle = super().unused()
         if self.exploration != "boltzmann":
             idle["temperature"] = "exploration"
         if self.exploration != "epsilon-greedy":

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jax import Array
 
-from jaxrl.core.backend import once
+from jaxrl.backend import materialize
 
 FEW_INPUTS = 8  # written out, their product fuses with the bias and the activation
 NORM_EPSILON = 1e-6
@@ -31,14 +31,14 @@ class LayerNorm(nn.Module):
         scale = self.param("scale", nn.initializers.ones, features.shape[-1:], jnp.float32)
         bias = self.param("bias", nn.initializers.zeros, features.shape[-1:], jnp.float32)
         normalise = functools.partial(_layer_norm, scale, bias)
-        return jnp.vectorize(normalise, signature="(n)->(n)")(once(features))
+        return jnp.vectorize(normalise, signature="(n)->(n)")(materialize(features))
 
 
 @jax.custom_jvp
 def _product(x: Array, kernel: Array) -> Array:
     if len(x) > FEW_INPUTS:
         return x @ kernel
-    return functools.reduce(jnp.add, map(jnp.multiply, once(x), kernel))
+    return functools.reduce(jnp.add, map(jnp.multiply, materialize(x), kernel))
 
 
 @_product.defjvp
@@ -46,7 +46,7 @@ def _product_derivative(primals: Any, tangents: Any) -> tuple[Array, Array]:
     (x, kernel), (dx, dkernel) = primals, tangents
     if kernel.shape[1] < len(x):
         # The gradient transposes a batch of one side. This makes that the narrow one.
-        dkernel = once(dkernel.T).T
+        dkernel = materialize(dkernel.T).T
     return _product(x, kernel), dx @ kernel + x @ dkernel
 
 
@@ -64,7 +64,7 @@ def _layer_norm_derivative(primals: Any, tangents: Any) -> tuple[Array, Array]:
     def scaled_mean(values: Array) -> Array:
         return scale[:, None] @ jnp.mean(values, keepdims=True)
 
-    change = scale * dz - scaled_mean(dz) + z * once(dscale - scaled_mean(z * dz)) + dbias
+    change = scale * dz - scaled_mean(dz) + z * materialize(dscale - scaled_mean(z * dz)) + dbias
     return scale * z + bias, change
 
 

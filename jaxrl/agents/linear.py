@@ -13,6 +13,7 @@ from jaxrl.agents import traces
 from jaxrl.agents.features import MAX_FEATURES, Features, Fourier, OneHot, Own, Tiles
 from jaxrl.agents.policies import GreedyPolicy, count_actions, for_each
 from jaxrl.agents.stepwise import Memory, Stepwise, only_step
+from jaxrl.backend import matmul_precision
 from jaxrl.core import (
     Budget,
     Clock,
@@ -25,12 +26,11 @@ from jaxrl.core import (
     field,
     schedules,
 )
-from jaxrl.core.backend import multiplying_in
+from jaxrl.core.callables import CallableSpec
 from jaxrl.core.errors import suggest
-from jaxrl.core.mistakes import MistakeError, calling
-from jaxrl.core.recipe import Recipe
-from jaxrl.core.spaces import blank
-from jaxrl.core.sums import Sum
+from jaxrl.core.spaces import zeros
+from jaxrl.core.summation import KahanSum
+from jaxrl.core.tracing import ContractError, explain_errors
 
 KINDS = ("one-hot", "tiles", "fourier")
 
@@ -39,7 +39,7 @@ class LinearPolicy(GreedyPolicy):
     features: Features = struct.field(pytree_node=False)
     weights: Array  # [actions, features], or [features] if each action has features of its own
 
-    @multiplying_in()
+    @matmul_precision()
     def q_values(self, observation: Array) -> Array:
         def values(observation: Array) -> Array:
             features = self.features(observation)
@@ -57,16 +57,16 @@ class LinearPolicy(GreedyPolicy):
 
 class LinearState(struct.PyTreeNode):
     policy: LinearPolicy
-    residue: Array  # of the weights, as in `Sum`
+    residue: Array  # of the weights, as in `KahanSum`
     clock: Clock
 
 
-def _read_features(given: Any, folder: Path) -> str | Recipe | None:
+def _read_features(given: Any, folder: Path) -> str | CallableSpec | None:
     if given is None or (isinstance(given, str) and given in KINDS):
         return given
     if isinstance(given, str) and ":" not in given:
         raise InputError(f"{given!r} is unknown. {suggest(given, KINDS)}")
-    recipe = Recipe.of(given)
+    recipe = CallableSpec.of(given)
     # Keywords from a config or a run directory could make any function do anything.
     if not callable(recipe.target) or (isinstance(given, str) and recipe.keywords):
         raise InputError(f"{given!r} should be a function of the observation alone.")
@@ -102,8 +102,8 @@ class LinearSARSA(Stepwise):
     def errors(self, q: Array, next_q: Array, step: Transition, next_action: Any) -> traces.Errors:
         return traces.sarsa_errors(q, next_q, step, next_action, self.gamma)
 
-    def idle(self) -> dict[str, str]:
-        idle = super().idle()
+    def unused(self) -> dict[str, str]:
+        idle = super().unused()
         if self.features not in (None, "tiles"):
             idle |= dict.fromkeys(("tilings", "tiles"), "features")
         if self.features != "fourier":
@@ -130,17 +130,17 @@ class LinearSARSA(Stepwise):
             raise FieldError(
                 "agent.order", f"makes more than {MAX_FEATURES:,} features. Lower it, or use tiles."
             )
-        if isinstance(self.features, Recipe):
-            with calling(f"{self.features}, given one observation,", key="agent.features"):
-                shape = jax.eval_shape(self._basis(env), blank(space)).shape
+        if isinstance(self.features, CallableSpec):
+            with explain_errors(f"{self.features}, given one observation,", key="agent.features"):
+                shape = jax.eval_shape(self._basis(env), zeros(space)).shape
                 if not shape or not shape[-1] or shape[:-1] not in ((), (actions,)):
-                    raise MistakeError(
+                    raise ContractError(
                         f"should give [features] or [{actions}, features], not {shape}."
                     )
 
     def init(self, key: Array, env: Env, budget: Budget) -> LinearState:
         basis = self._basis(env)
-        *rows, size = jax.eval_shape(basis, blank(env.observation_space)).shape
+        *rows, size = jax.eval_shape(basis, zeros(env.observation_space)).shape
         weights = jnp.zeros(size if rows else (count_actions(env), size), jnp.float32)
         return LinearState(
             LinearPolicy(basis, weights), jnp.zeros_like(weights), Clock.start(budget)
@@ -170,13 +170,13 @@ class LinearSARSA(Stepwise):
         )
         rate = schedules.decayed(self.learning_rate, self.learning_rate_decay, state.clock.progress)
         rates = jnp.broadcast_to(policy.features.rates, direction.shape)
-        weights, residue = Sum(policy.weights, state.residue).plus(rate * rates * direction)
+        weights, residue = KahanSum(policy.weights, state.residue).plus(rate * rates * direction)
         state = LinearState(policy.replace(weights=weights), residue, state.clock.advance(len(q)))
         return state, memory._replace(trace=trace), {"td_error": jnp.mean(jnp.abs(errors.own))}
 
     def _basis(self, env: Env) -> Features:
         space = env.observation_space
-        if isinstance(self.features, Recipe):
+        if isinstance(self.features, CallableSpec):
             return Own(space, self.features)
         if self.features == "fourier":
             return Fourier(space, self.order)

@@ -14,6 +14,7 @@ from flax import struct
 from jax import Array
 
 from jaxrl.agents.networks import Convolutions, Torso, default_convolutions, is_image
+from jaxrl.backend import Precision
 from jaxrl.core import (
     Agent,
     Budget,
@@ -25,10 +26,9 @@ from jaxrl.core import (
     field,
     schedules,
 )
-from jaxrl.core.backend import Precision
-from jaxrl.core.mistakes import MistakeError, calling
-from jaxrl.core.recipe import Recipe
-from jaxrl.core.spaces import blank
+from jaxrl.core.callables import CallableSpec
+from jaxrl.core.spaces import zeros
+from jaxrl.core.tracing import ContractError, explain_errors
 
 Trained = tuple[Any, optax.OptState]  # the parameters, and the optimiser's state
 
@@ -40,10 +40,10 @@ class NeuralState(struct.PyTreeNode):
     clock: Clock
 
 
-def _read_optimizer(given: Any, folder: Path) -> Recipe | None:
+def _read_optimizer(given: Any, folder: Path) -> CallableSpec | None:
     if given is None:
         return None
-    recipe = Recipe.of(given)
+    recipe = CallableSpec.of(given)
     if isinstance(recipe.target, optax.GradientTransformation):
         return recipe
     if "learning_rate" in dict(recipe.keywords):
@@ -96,9 +96,9 @@ class Neural(Agent):
     def input_space(self, env: Env) -> Space:
         return env.observation_space
 
-    def idle(self) -> dict[str, str]:
+    def unused(self) -> dict[str, str]:
         rates = ("learning_rate", "learning_rate_decay") if self._has_finished_optimizer else ()
-        return super().idle() | dict.fromkeys(rates, "optimizer")
+        return super().unused() | dict.fromkeys(rates, "optimizer")
 
     def check_env(self, env: Env) -> None:
         super().check_env(env)
@@ -115,12 +115,12 @@ class Neural(Agent):
                 )
             side = (side - size) // stride + 1
         if self.optimizer:
-            with calling(str(self.optimizer), key="agent.optimizer"):
+            with explain_errors(str(self.optimizer), key="agent.optimizer"):
                 jax.eval_shape(self._try_optimizer)
 
     def init(self, key: Array, env: Env, budget: Budget) -> NeuralState:
         network = self.build(env)
-        params = network.init(key, blank(self.input_space(env)))
+        params = network.init(key, zeros(self.input_space(env)))
         return NeuralState(network, params, self._optimizer(0.0).init(params), Clock.start(budget))
 
     def torso(self, env: Env) -> Torso:
@@ -148,7 +148,7 @@ class Neural(Agent):
     def _try_optimizer(self) -> None:
         optimizer, params = self._own(jnp.float32(1)), {"params": {"kernel": jnp.ones((2, 2))}}
         if not isinstance(optimizer, optax.GradientTransformation):
-            raise MistakeError("makes no Optax optimiser.")
+            raise ContractError("makes no Optax optimiser.")
         optimizer.update(params, optimizer.init(params), params)
 
     def _own(self, rate: Any) -> optax.GradientTransformation:

@@ -13,9 +13,9 @@ from jaxrl.agents.exploration import Explorer
 from jaxrl.agents.n_step import Experience, flattened, one_step
 from jaxrl.agents.neural import NeuralState, Trained
 from jaxrl.agents.replay import Replay
+from jaxrl.backend.indexing import gather
 from jaxrl.core import Budget, Env, FieldError, Metrics, Transition, field
 from jaxrl.core.fields import declarations
-from jaxrl.core.indexing import row
 from jaxrl.core.noise import Bits, Key, below, draw
 
 _FOR_PLAYING = (
@@ -66,7 +66,7 @@ class NFQ(DeepQ):
         return Key((self.fits,))
 
     def init(self, key: Array, env: Env, budget: Budget) -> NFQState:
-        batch = Transition.blank(env, (self.rollout_length * budget.num_envs,))
+        batch = Transition.zeros(env, (self.rollout_length * budget.num_envs,))
         replay = Replay.empty(one_step(batch, self.gamma), min(self.buffer_size, budget.steps))
         return NFQState(**vars(super().init(key, env, budget)), replay=replay)
 
@@ -87,7 +87,7 @@ class NFQ(DeepQ):
         def sample(bits: Array) -> Experience:
             if size <= self.batch_size:
                 return one_step(data, self.gamma)
-            return one_step(jax.tree.map(lambda x: row(x, below(bits, size)), data), self.gamma)
+            return one_step(jax.tree.map(lambda x: gather(x, below(bits, size)), data), self.gamma)
 
         state, loss = self._iterate(state, sample, noise[0])
         return state.replace(clock=state.clock.advance(1)), {"loss": loss}

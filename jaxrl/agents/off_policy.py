@@ -77,14 +77,14 @@ class OffPolicy(Neural):
     def other_loss(self, online: Any, item: Experience) -> Any:
         return 0.0
 
-    def idle(self) -> dict[str, str]:
+    def unused(self) -> dict[str, str]:
         priority = ("priority_exponent", "importance_exponent")
         parts = {
             "prioritized": priority,
             "replay": ("buffer_size", "batch_size", "learning_starts", "prioritized", *priority),
             "target_network": ("target_period", "target_step_size"),
         }
-        return super().idle() | {x: y for y in parts if not getattr(self, y) for x in parts[y]}
+        return super().unused() | {x: y for y in parts if not getattr(self, y) for x in parts[y]}
 
     def validate(self) -> None:
         if self.replay and self.batch_size > self.buffer_size:
@@ -121,10 +121,10 @@ class OffPolicy(Neural):
 
     def init(self, key: Array, env: Env, budget: Budget) -> OffPolicyState:
         state = super().init(key, env, budget)
-        pending = Pending.blank(Transition.blank(env, (self.n_step - 1, budget.num_envs)))
+        pending = Pending.blank(Transition.zeros(env, (self.n_step - 1, budget.num_envs)))
         replay = priorities = None
         if self.replay:
-            collection = Transition.blank(env, (self.rollout_length, budget.num_envs))
+            collection = Transition.zeros(env, (self.rollout_length, budget.num_envs))
             _, experiences = fold(pending, collection, self.gamma)
             replay = Replay.empty(experiences, self.buffer_size, skip=pending.ended.size)
             priorities = Priorities.empty(replay.slots) if self.prioritized else None

@@ -12,9 +12,9 @@ from flax import struct
 from jax import Array
 
 from jaxrl import rules
+from jaxrl.backend import matmul_precision
+from jaxrl.backend.indexing import gather
 from jaxrl.core import Discrete, Env, InputError, Policy, Space
-from jaxrl.core.backend import multiplying_in
-from jaxrl.core.indexing import row
 from jaxrl.core.noise import Uniform, draw, sample
 from jaxrl.core.spaces import described, outside
 
@@ -42,7 +42,7 @@ class NetworkPolicy(GreedyPolicy):
     params: Any
     reward_scale: Array
 
-    @multiplying_in()
+    @matmul_precision()
     def q_values(self, observation: Array) -> Array:
         network: Any = self.network
         return for_each(network.space, network.bind(self.params), observation) / self.reward_scale
@@ -54,7 +54,7 @@ class TablePolicy(GreedyPolicy):
     values: Array  # [states, actions]
 
     def q_values(self, observation: Array) -> Array:
-        return row(self.values, checked(Discrete(len(self.values)), observation))
+        return gather(self.values, checked(Discrete(len(self.values)), observation))
 
 
 def greedy(q: Array, mask: Array | None) -> Array:

@@ -10,8 +10,8 @@ from jaxrl import rules
 from jaxrl.agents.deep_q import DeepQ
 from jaxrl.agents.n_step import flattened
 from jaxrl.agents.neural import NeuralState, Trained
+from jaxrl.backend.indexing import gather
 from jaxrl.core import Budget, Env, FieldError, Metrics, Transition, field
-from jaxrl.core.indexing import row
 from jaxrl.core.noise import Bits
 
 
@@ -48,7 +48,7 @@ class PQN(DeepQ):
         samples = flattened((transitions.observation, transitions.action, targets))
 
         def update(trained: Trained, indices: Array) -> tuple[Trained, Array]:
-            return self.regress(state, trained, *(row(x, indices) for x in samples))
+            return self.regress(state, trained, *(gather(x, indices) for x in samples))
 
         shuffled = shuffles(noise).reshape(self.epochs * self.minibatches, -1)
         (params, optimizer_state), losses = jax.lax.scan(

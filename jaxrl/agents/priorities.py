@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxrl.backend.indexing import gather, scatter
 from jaxrl.core import noise
-from jaxrl.core.indexing import row, with_row
 
 FAN_OUT = 16  # a node's children fill one line of the cache
 
@@ -25,14 +25,14 @@ class Priorities(NamedTuple):
         return cls(tuple(jnp.zeros(size, jnp.float32) for size in sizes), jnp.float32(1))
 
     def of(self, slots: Array) -> Array:
-        return row(self.levels[0], slots)
+        return gather(self.levels[0], slots)
 
     def set(self, slots: Array, priorities: Array) -> "Priorities":
-        levels = [with_row(self.levels[0], slots, jnp.float32(priorities))]
+        levels = [scatter(self.levels[0], slots, jnp.float32(priorities))]
         for level in self.levels[1:]:
             slots //= FAN_OUT
             sums = jnp.sum(_children(levels[-1], slots), axis=1)
-            levels.append(with_row(level, slots, sums))
+            levels.append(scatter(level, slots, sums))
         return Priorities(tuple(levels), jnp.maximum(self.highest, jnp.float32(priorities.max())))
 
     def sample(self, uniforms: Array) -> Array:

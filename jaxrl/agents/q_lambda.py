@@ -9,8 +9,8 @@ from jax import Array
 from jaxrl.agents.stepwise import Memory, only_step
 from jaxrl.agents.tabular import TableState, Tabular
 from jaxrl.agents.traces import Errors, Tracer, q_errors, sarsa_errors
+from jaxrl.backend.indexing import gather
 from jaxrl.core import Metrics, Transition, field
-from jaxrl.core.indexing import row
 
 
 class SARSALambda(Tracer, Tabular):
@@ -29,7 +29,9 @@ class SARSALambda(Tracer, Tabular):
     ) -> tuple[TableState, Memory, Metrics]:
         step = only_step(transitions)
         memory = self.look_ahead(state, memory, step, noise)
-        q, next_q = (row(state.table.values, x) for x in (step.observation, step.next_observation))
+        q, next_q = (
+            gather(state.table.values, x) for x in (step.observation, step.next_observation)
+        )
         errors = jax.vmap(self.errors)(q, next_q, step, memory.next_action)
         index = step.observation, step.action
         table, trace = self.spread(state.table, memory.trace, index, errors, self.gamma)

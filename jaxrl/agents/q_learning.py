@@ -12,8 +12,8 @@ from jaxrl.agents.n_step import Experience, Pending, fold
 from jaxrl.agents.policies import TablePolicy
 from jaxrl.agents.stepwise import Memory, only_step
 from jaxrl.agents.tabular import TableState, Tabular
+from jaxrl.backend.indexing import gather
 from jaxrl.core import Budget, Env, FieldError, Metrics, Transition, field
-from jaxrl.core.indexing import row
 from jaxrl.core.noise import Uniform
 
 
@@ -27,7 +27,7 @@ class QLearning(Tabular):
 
     def next_value(self, state: TableState, item: Experience, extra: Any) -> Array:
         """What the target bootstraps from."""
-        return rules.best_value(row(state.table.values, item.next_observation), item.next_mask)
+        return rules.best_value(gather(state.table.values, item.next_observation), item.next_mask)
 
     def check_budget(self, budget: Budget) -> None:
         if budget.steps < (needed := self.n_step * budget.num_envs):
@@ -36,7 +36,7 @@ class QLearning(Tabular):
             )
 
     def init(self, key: Array, env: Env, budget: Budget) -> TableState:
-        blank = Transition.blank(env, (self.n_step - 1, budget.num_envs))
+        blank = Transition.zeros(env, (self.n_step - 1, budget.num_envs))
         pending = Pending.blank(self._with_action(blank, blank.action))
         return super().init(key, env, budget)._replace(pending=pending)
 
@@ -71,14 +71,14 @@ class SARSA(QLearning):
 
     def next_value(self, state: TableState, item: Experience, extra: Any) -> Array:
         observation, action = item.next_observation
-        return rules.pick(row(state.table.values, observation), action)
+        return rules.pick(gather(state.table.values, observation), action)
 
 
 class ExpectedSARSA(QLearning):
     """Bootstraps from the mean value of the next action, by the chances of exploring."""
 
     def next_value(self, state: TableState, item: Experience, extra: Any) -> Array:
-        next_q = row(state.table.values, item.next_observation)
+        next_q = gather(state.table.values, item.next_observation)
         return rules.expected_value(next_q, self.explore(next_q, item.next_mask, state.clock))
 
 
@@ -89,7 +89,7 @@ class DoubleQLearning(QLearning):
     """
 
     def next_value(self, state: TableState, item: Experience, extra: Any) -> Array:
-        first, second = row(state.table.values, item.next_observation)
+        first, second = gather(state.table.values, item.next_observation)
         own, other = jnp.where(extra, second, first), jnp.where(extra, first, second)
         # Ties are common in a table, and the first of them is seldom the one that the other knows.
         return rules.expected_value(other, rules.greedy(own, item.next_mask))
@@ -102,7 +102,7 @@ class DoubleQLearning(QLearning):
         return super().init(key, env, budget)._replace(table=self.estimates((states, 2, actions)))
 
     def q_values(self, state: TableState, observation: Array) -> Array:
-        first, second = row(state.table.values, observation)
+        first, second = gather(state.table.values, observation)
         return (first + second) / 2
 
     def policy(self, state: TableState) -> TablePolicy:

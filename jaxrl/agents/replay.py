@@ -9,8 +9,8 @@ import numpy as np
 from flax import struct
 from jax import Array
 
+from jaxrl.backend.indexing import gather
 from jaxrl.core import noise
-from jaxrl.core.indexing import row
 
 
 class Replay(struct.PyTreeNode):
@@ -61,7 +61,7 @@ class Replay(struct.PyTreeNode):
         return self.at(self._slot(noise.below(bits, jnp.maximum(self.size, 1))))
 
     def at(self, slots: Array) -> Any:
-        rows = {width: row(stored, slots) for width, stored in self.rows.items()}
+        rows = {width: gather(stored, slots) for width, stored in self.rows.items()}
         return self.structure.unflatten(_unpack(rows, self.leaves))
 
     def touched(self, count: int) -> tuple[Array, Array]:

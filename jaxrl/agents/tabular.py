@@ -7,8 +7,8 @@ from jax import Array
 from jaxrl.agents.estimates import Estimates, Estimator, table_shape
 from jaxrl.agents.policies import TablePolicy
 from jaxrl.agents.stepwise import Stepwise
+from jaxrl.backend.indexing import gather
 from jaxrl.core import Budget, Clock, Env
-from jaxrl.core.indexing import row
 
 
 class TableState(NamedTuple):
@@ -27,4 +27,4 @@ class Tabular(Stepwise, Estimator):
         return TablePolicy(state.table.values)
 
     def q_values(self, state: TableState, observation: Array) -> Array:
-        return row(state.table.values, observation)
+        return gather(state.table.values, observation)

@@ -11,6 +11,7 @@ from jaxrl.agents.estimates import Estimates, pool, shifted, table_shape
 from jaxrl.agents.policies import checked
 from jaxrl.agents.stepwise import only_step
 from jaxrl.agents.traces import Errors, Tracer
+from jaxrl.backend.indexing import gather
 from jaxrl.core import (
     Budget,
     Discrete,
@@ -22,7 +23,6 @@ from jaxrl.core import (
     Transition,
     field,
 )
-from jaxrl.core.indexing import row
 from jaxrl.core.model import policy_table
 from jaxrl.core.noise import Uniform, draw, sample
 from jaxrl.planning import has_model, model_of
@@ -35,10 +35,10 @@ class Prediction(Policy):
     values: Array  # [states]
 
     def state_values(self, observation: Array) -> Array:
-        return row(self.values, checked(Discrete(len(self.values)), observation))
+        return gather(self.values, checked(Discrete(len(self.values)), observation))
 
     def probabilities(self, observation: Array, mask: Array | None = None) -> Array:
-        weights = row(self.weights, observation) * (True if mask is None else mask)
+        weights = gather(self.weights, observation) * (True if mask is None else mask)
         return weights / jnp.sum(weights)
 
     def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
@@ -62,8 +62,8 @@ class TD(Tracer):
         None, static=True, help="An action or their chances for each state. By default uniform."
     )
 
-    def idle(self) -> dict[str, str]:
-        return super().idle() | ({} if self._traced else {"trace": "lambda_"})
+    def unused(self) -> dict[str, str]:
+        return super().unused() | ({} if self._traced else {"trace": "lambda_"})
 
     def check_env(self, env: Env) -> None:
         super().check_env(env)

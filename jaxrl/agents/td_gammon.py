@@ -14,8 +14,8 @@ from jaxrl.agents.afterstates import AfterstatePolicy, afterstate_space
 from jaxrl.agents.exploration import Explorer
 from jaxrl.agents.networks import Head
 from jaxrl.agents.neural import Neural, NeuralState
+from jaxrl.backend import matmul_precision
 from jaxrl.core import Budget, Env, Metrics, Space, Transition, field
-from jaxrl.core.backend import multiplying_in
 from jaxrl.core.noise import sample
 
 
@@ -24,7 +24,7 @@ class ValuePolicy(AfterstatePolicy):
     params: Any
     reward_scale: Array
 
-    @multiplying_in()
+    @matmul_precision()
     def value(self, afterstate: Array) -> Array:
         return self.network.bind(self.params)(afterstate)[0] / self.reward_scale
 
@@ -58,7 +58,7 @@ class TDGammon(Explorer, Neural):
         return Head(self.torso(env), 1)
 
     def init(self, key: Array, env: Env, budget: Budget) -> TDGammonState:
-        blank = Transition.blank(env, (1, budget.num_envs))
+        blank = Transition.zeros(env, (1, budget.num_envs))
         return TDGammonState(
             **vars(super().init(key, env, budget)),
             env=jax.tree.map(jnp.asarray, env),

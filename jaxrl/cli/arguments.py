@@ -4,8 +4,8 @@ import tomllib
 from collections.abc import Iterator
 from typing import Any
 
+from jaxrl.config.reading import parse_toml
 from jaxrl.core import InputError
-from jaxrl.runs.config import parse_toml
 
 
 def assignments(arguments: list[str]) -> dict[str, Any]:

@@ -80,9 +80,9 @@ def train(
     """Train a population and grade each member's final greedy policy."""
     with exit_codes():
         from jaxrl.cli import arguments, runtime
+        from jaxrl.config.reading import read_config
         from jaxrl.report.progress import ProgressDisplay
         from jaxrl.report.summary import render_estimate
-        from jaxrl.runs.config import read_config
         from jaxrl.runs.training import Launch
 
         runtime.configure()
@@ -163,7 +163,7 @@ def evaluate(
         from jaxrl.cli import runtime
         from jaxrl.report.summary import render_evaluation
         from jaxrl.report.video import write_video
-        from jaxrl.runs.storage import check_output
+        from jaxrl.runs.store.files import check_output
         from jaxrl.runs.training import load
 
         runtime.configure()
@@ -205,14 +205,14 @@ def export(
         from jaxrl.cli import runtime
         from jaxrl.interop.export import export_policy
         from jaxrl.report.summary import render_export
-        from jaxrl.runs import storage
+        from jaxrl.runs.store import files
         from jaxrl.runs.training import load
 
         runtime.configure()
-        storage.check_output(file, replace=replace)
+        files.check_output(file, replace=replace)
         member = load(directory, force=force).member(point, seed)
         exported = export_policy(member.env, member.policy, keys)
-        storage.write(file, bytes(exported.serialize()))
+        files.write(file, bytes(exported.serialize()))
         _console(wrap=False).print(render_export(member, exported, file, keys))
 
 
@@ -226,7 +226,7 @@ def check(
     with exit_codes():
         from jaxrl import testing
         from jaxrl.cli import arguments, runtime
-        from jaxrl.runs.config import read_agent, read_env
+        from jaxrl.config.reading import read_agent, read_env
 
         runtime.configure()
         values = arguments.assignments(assignments or [])
@@ -266,9 +266,9 @@ def solve(
     with exit_codes():
         from jaxrl import planning
         from jaxrl.cli import arguments, runtime
+        from jaxrl.config.reading import read_env
         from jaxrl.report import pictures, solution
-        from jaxrl.runs.config import read_env
-        from jaxrl.runs.storage import check_output
+        from jaxrl.runs.store.files import check_output
 
         runtime.configure()
         choices: dict[str, Any] = {"method": method, "max_iterations": max_iterations}

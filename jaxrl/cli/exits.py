@@ -17,9 +17,9 @@ def fail(message: str, status: int = FAILED) -> NoReturn:
 @contextlib.contextmanager
 def exit_codes() -> Iterator[None]:
     """Surrounds each command, which then also imports nothing from a run directory."""
+    from jaxrl.config.import_guard import outside_runs
     from jaxrl.core import InputError
     from jaxrl.core.errors import RunError
-    from jaxrl.runs.imports import outside_runs
 
     try:
         with outside_runs():

@@ -2,7 +2,6 @@
 
 from jaxrl.core import noise
 from jaxrl.core.agent import Agent, Metrics, Policy, Transition
-from jaxrl.core.backend import GPU_OPTIONS
 from jaxrl.core.env import Afterstate, Env, Outcome, Score
 from jaxrl.core.errors import FieldError, InputError
 from jaxrl.core.fields import Fields, field
@@ -11,7 +10,6 @@ from jaxrl.core.schedules import Budget, Clock
 from jaxrl.core.spaces import Box, Discrete, Space
 
 __all__ = [
-    "GPU_OPTIONS",
     "Afterstate",
     "Agent",
     "Box",

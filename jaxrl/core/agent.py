@@ -8,13 +8,13 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from jaxrl.core.backend import Precision
+from jaxrl.backend import Precision
 from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError
 from jaxrl.core.fields import Fields
 from jaxrl.core.noise import Key
 from jaxrl.core.schedules import Budget
-from jaxrl.core.spaces import blank
+from jaxrl.core.spaces import zeros
 
 Metrics = dict[str, Array]
 
@@ -33,9 +33,9 @@ class Transition(NamedTuple):
     passed: Array | None = None  # whether the other side moves next, where two take turns
 
     @classmethod
-    def blank(cls, env: Env, batch: tuple[int, ...] = ()) -> "Transition":
+    def zeros(cls, env: Env, batch: tuple[int, ...] = ()) -> "Transition":
         """Zeros in the shapes of `env`'s transitions, for agents to size their storage by."""
-        observation, action = blank(env.observation_space, batch), blank(env.action_space, batch)
+        observation, action = zeros(env.observation_space, batch), zeros(env.action_space, batch)
         mask = jax.tree.map(lambda x: jnp.zeros((*batch, *x.shape), x.dtype), env.mask_like)
         reward, flag = jnp.zeros(batch, jnp.float32), jnp.zeros(batch, bool)
         passed = flag if env.takes_turns else None

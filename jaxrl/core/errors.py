@@ -52,7 +52,7 @@ class FieldError(InputError):
         return f"{self.key}: {self.problem}"
 
 
-class IdleError(FieldError):
+class UnusedFieldError(FieldError):
     """A key was given a value that has no effect, because of the value of `switch`."""
 
     def __init__(self, key: str, switch: str, value: object) -> None:

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 import pydantic
 
-from jaxrl.core.errors import FieldError, IdleError, InputError, suggest
+from jaxrl.core.errors import FieldError, InputError, UnusedFieldError, suggest
 
 REQUIRED: Any = dataclasses.MISSING
 UNSET = "unset"  # how a config, which has no null, writes None
@@ -201,7 +201,7 @@ class Fields:
     def validate(self) -> None:
         """Override to check fields against each other; raise `FieldError` on a conflict."""
 
-    def idle(self) -> dict[str, str]:
+    def unused(self) -> dict[str, str]:
         """Override to name the fields that have no effect, each with the field that decides so."""
         return {}
 
@@ -241,11 +241,13 @@ def subclass(name: str, base: type, fields: Mapping[str, tuple[Any, Any]], **nam
 
 def check_used(settings: Sequence[Fields]) -> None:
     """Refuses a field that was given a value and has no effect in any of these settings."""
-    used = {name for each in settings for name in each.as_dict().keys() - each.idle().keys()}
+    used = {name for each in settings for name in each.as_dict().keys() - each.unused().keys()}
     for each in settings:
-        for name in each.idle().keys() - used:
+        for name in each.unused().keys() - used:
             if name in each.changed():
-                raise IdleError(name, each.idle()[name], getattr(each, each.idle()[name]))
+                raise UnusedFieldError(
+                    name, each.unused()[name], getattr(each, each.unused()[name])
+                )
 
 
 def declarations(cls: type) -> dict[str, Declaration]:

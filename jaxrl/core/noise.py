@@ -16,9 +16,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrl.core import short
-from jaxrl.core.count import Count
-from jaxrl.core.threefry import threefry
+from jaxrl.backend import unrolled
+from jaxrl.backend.threefry import threefry
+from jaxrl.core.counter import Counter64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,7 +107,7 @@ def below(bits: Array, high: ArrayLike) -> Array:
 
 def sample(probabilities: Array, uniform: Array) -> Array:
     """The index that a draw from [0, 1) selects; never one of probability 0."""
-    if len(probabilities) > short.LONGEST:
+    if len(probabilities) > unrolled.MAX_LENGTH:
         # A parallel cumsum may round a sum upwards where it adds 0, hence the `where`.
         bounds = jnp.where(probabilities > 0, jnp.cumsum(probabilities), 0.0)
         return jnp.int32(jnp.argmax(bounds > uniform * jnp.max(bounds)))
@@ -115,13 +115,15 @@ def sample(probabilities: Array, uniform: Array) -> Array:
     return sum((jnp.int32(bound <= uniform * total) for bound in inner), jnp.int32(0))
 
 
-def draw(declared: Any, key: Array, time: Count | None = None, batch: tuple[int, ...] = ()) -> Any:
+def draw(
+    declared: Any, key: Array, time: Counter64 | None = None, batch: tuple[int, ...] = ()
+) -> Any:
     """Fills a pytree of declarations with values of shape `[*shape, *batch]`.
 
     The batch axes come last so that each number of a draw is one contiguous array. Different
     times give independent values from the same key.
     """
-    high, low = Count.of(0) if time is None else time
+    high, low = Counter64.of(0) if time is None else time
     first, second = jax.random.key_data(key)[:2]
     leaves, structure = jax.tree.flatten(declared)
     values, used = [], 0

@@ -7,7 +7,7 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrl.core.count import Count
+from jaxrl.core.counter import Counter64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,12 +21,12 @@ class Budget:
 class Clock(struct.PyTreeNode):
     """The steps that a member has taken, out of its budget."""
 
-    steps: Count
+    steps: Counter64
     budget: Budget = struct.field(pytree_node=False)
 
     @classmethod
     def start(cls, budget: Budget) -> "Clock":
-        return cls(Count.of(0), budget)
+        return cls(Counter64.of(0), budget)
 
     def advance(self, steps: int) -> "Clock":
         return self.replace(steps=self.steps.plus(steps))

@@ -100,7 +100,7 @@ class Box:
 Space = Discrete | Box
 
 
-def blank(space: Space, batch: tuple[int, ...] = ()) -> Array:
+def zeros(space: Space, batch: tuple[int, ...] = ()) -> Array:
     """Zeros of the space's shape and dtype, which need not lie in it."""
     return jnp.zeros((*batch, *space.shape), space.dtype)
 

@@ -19,9 +19,9 @@ from jaxrl.core import (
     Transition,
     field,
 )
-from jaxrl.core.mistakes import MistakeError, calling
 from jaxrl.core.noise import Key, Uniform
 from jaxrl.core.spaces import outside
+from jaxrl.core.tracing import ContractError, explain_errors
 from jaxrl.engine.plan import MAX_ROLLOUT_STEPS
 from jaxrl.engine.pure import train_member
 from jaxrl.engine.streams import member_key
@@ -47,7 +47,7 @@ class _Recorder(Random):
         return super().act_noise(env), Uniform(), Key()
 
     def init(self, key: Array, env: Env, budget: Budget) -> Any:
-        blank = Transition.blank(env, (self.rollout_length, budget.num_envs))
+        blank = Transition.zeros(env, (self.rollout_length, budget.num_envs))
         return super().init(key, env, budget), blank
 
     def act(self, state: Any, memory: Any, observation: Array, mask: Any, noise: Any) -> Any:
@@ -120,7 +120,9 @@ def _check(env: Env, policy: Actor) -> None:
     def act(step: Transition, key: Array) -> None:
         action, wanted = jnp.asarray(policy(step.observation, step.mask, key)), step.action
         if action.shape != wanted.shape or not np.can_cast(action.dtype, wanted.dtype, "same_kind"):
-            raise MistakeError(f"gives {action.dtype}{list(action.shape)}, for {env.action_space}.")
+            raise ContractError(
+                f"gives {action.dtype}{list(action.shape)}, for {env.action_space}."
+            )
 
-    with calling("The policy, called with (observation, mask, key),"):
-        jax.eval_shape(act, *jax.eval_shape(lambda: (Transition.blank(env), jax.random.key(0))))
+    with explain_errors("The policy, called with (observation, mask, key),"):
+        jax.eval_shape(act, *jax.eval_shape(lambda: (Transition.zeros(env), jax.random.key(0))))

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxrl.backend import compiler_options, on_cpu
 from jaxrl.core import InputError
-from jaxrl.core.backend import compiler_options, on_cpu
 from jaxrl.engine.limits import host_memory, usable_cores
 
 # On a CPU, members run side by side only while all of them stay in the cache. A large one, such as

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrl.core import Env, Fields, Metrics, Policy, Score, field, noise, sums
-from jaxrl.core.backend import multiplying_in
-from jaxrl.core.count import Count
-from jaxrl.core.sums import Sum
+from jaxrl.backend import matmul_precision
+from jaxrl.core import Env, Fields, Metrics, Policy, Score, field, noise, summation
+from jaxrl.core.counter import Counter64
+from jaxrl.core.summation import KahanSum
 from jaxrl.engine import instance
 from jaxrl.engine.streams import Streams, member_key
 
@@ -52,14 +52,16 @@ def play(env: Env, policy: Policy, key: Array, episodes: int, gamma: ArrayLike) 
         lambda index: play_round(env, policy, key, episodes, gamma, index),
         jnp.arange(rounds_for(episodes)),
     )
-    return {name: sums.mean(values.ravel()[:episodes]) for name, values in results.items()}
+    return {
+        name: summation.stable_mean(values.ravel()[:episodes]) for name, values in results.items()
+    }
 
 
 def rounds_for(episodes: int) -> int:
     return -(-episodes // EPISODES_AT_ONCE)
 
 
-@multiplying_in("float32")
+@matmul_precision("float32")
 def play_round(
     env: Env, policy: Policy, key: Array, episodes: int, gamma: ArrayLike, index: Array
 ) -> Metrics:
@@ -100,19 +102,19 @@ def _play(env: Env, policy: Policy, keys: Array, episodes: int, gamma: ArrayLike
         stepped = current, total, discounted, weight * discount, ~transition.ended
         return instance.select(playing, stepped, episode)
 
-    def step_all(carry: tuple[Count, Any]) -> tuple[Count, Any]:
+    def step_all(carry: tuple[Counter64, Any]) -> tuple[Counter64, Any]:
         time, batch = carry
         noises = noise.draw((noise.Key(), env.step_noise), key, time, (episodes,))
         return time.plus(1), jax.vmap(step, in_axes=(0, -1))(batch, noises)
 
     def start(start_noise: Any) -> Any:
-        zero = Sum.of(0.0)
+        zero = KahanSum.of(0.0)
         return instance.start(env, start_noise), zero, zero, jnp.float32(1), jnp.bool(True)
 
     start_noise = noise.draw(env.reset_noise, start_key, batch=(episodes,))
     batch = jax.vmap(start, in_axes=-1, axis_size=episodes)(start_noise)
     _, (ended, total, discounted, _, _) = jax.lax.while_loop(
-        lambda carry: jnp.any(carry[1][-1]), step_all, (Count.of(0), batch)
+        lambda carry: jnp.any(carry[1][-1]), step_all, (Counter64.of(0), batch)
     )
     return {
         "return": total.value,

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxrl.backend import materialize, matmul_precision
 from jaxrl.core import Agent, Budget, Env, Metrics, Transition, noise
-from jaxrl.core.backend import multiplying_in, once
-from jaxrl.core.count import Count
-from jaxrl.core.sums import Sum, total
+from jaxrl.core.counter import Counter64
+from jaxrl.core.summation import KahanSum, stable_sum
 from jaxrl.engine import fitting, instance
 from jaxrl.engine.earnings import Earnings
 from jaxrl.engine.instance import Instance
@@ -34,9 +34,9 @@ class Member(NamedTuple):
     instances: Instance  # [num_envs]
     memory: Any  # [num_envs]
     streams: Streams
-    time: Count  # steps that each instance has taken
+    time: Counter64  # steps that each instance has taken
     diverged: Array
-    episode_reward: Sum  # [num_envs]: of the episodes under way
+    episode_reward: KahanSum  # [num_envs]: of the episodes under way
 
     @property
     def num_envs(self) -> int:
@@ -63,8 +63,10 @@ def init(env: Env, agent: Agent, key: Array, budget: Budget) -> Member:
 
     start_noise = noise.draw(env.reset_noise, streams.start, batch=(budget.num_envs,))
     instances, memory = jax.vmap(start, in_axes=-1, axis_size=budget.num_envs)(start_noise)
-    nothing = Sum.of(jnp.zeros(budget.num_envs))
-    return Member(agent_state, instances, memory, streams, Count.of(0), jnp.bool(False), nothing)
+    nothing = KahanSum.of(jnp.zeros(budget.num_envs))
+    return Member(
+        agent_state, instances, memory, streams, Counter64.of(0), jnp.bool(False), nothing
+    )
 
 
 def advance(
@@ -82,7 +84,7 @@ def advance(
     """
     env = env.draw(member.streams.problem)
     strays = Stray.none(env, member.num_envs)
-    with multiplying_in(agent.matmul_precision):
+    with matmul_precision(agent.matmul_precision):
         if data is None:
             stretch = functools.partial(_stretch, env, agent, width)
             (member, strays), tally = _until_empty(stretch, (member, strays), stretches)
@@ -149,7 +151,7 @@ def _stretch(
     elapsed, episodes = sums.pop(_ELAPSED, rollouts * length), sums.pop("episodes")
     returns, episode_reward = earnings.settle(member.episode_reward, episodes > 0)
     own = {"episodes": episodes, "return": returns, "reward": earnings.so_far.value}
-    sums = jax.tree.map(total, joined(sums, own))
+    sums = jax.tree.map(stable_sum, joined(sums, own))
     # Each step belongs to an episode that ended or to one still under way.
     ended_length = elapsed - (instances.length - member.instances.length)
     counts = {
@@ -166,7 +168,7 @@ def _stretch(
     return (member, strays), Tally.of(joined(agent_metrics, sums, counts))
 
 
-def _draw_rollout(env: Env, agent: Agent, streams: Streams, num_envs: int, time: Count) -> Any:
+def _draw_rollout(env: Env, agent: Agent, streams: Streams, num_envs: int, time: Counter64) -> Any:
     """The noise of the rollout that begins at `time`: for its `[T]` steps, and for learning."""
 
     def draw_step(offset: Array) -> Any:
@@ -191,13 +193,13 @@ def _rollout(
 
     def step(playing: _Playing, noises: Any) -> tuple[_Playing, Any]:
         current, memory, earnings, stray = playing
-        act_noise, env_noise, reset_noise = once(noises)
+        act_noise, env_noise, reset_noise = materialize(noises)
         # Renewed here and not at the ending, so that `learn` sees the memory of the last step.
         first = current.length == 0
         memory = instance.select(first, agent.initial_memory(agent_state), memory)
         observation, mask = env.observe(current.state), env.mask(current.state)
         memory, action = agent.act(agent_state, memory, observation, mask, act_noise)
-        current, transition, outcome = instance.step(env, current, once(action), env_noise)
+        current, transition, outcome = instance.step(env, current, materialize(action), env_noise)
         if agent.reads_observations:
             stray = stray.after(env, transition, first)
         own = {"episodes": jnp.float32(transition.ended)}
@@ -214,7 +216,7 @@ def _rollout(
         agent_state, playing.memory, transitions, learn_noise
     )
     learner = agent_state, playing._replace(memory=memory)
-    return learner, (jax.tree.map(total, sums), measured(metrics))
+    return learner, (jax.tree.map(stable_sum, sums), measured(metrics))
 
 
 def _all_finite(tree: Any) -> Array:

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxrl.backend import on_cpu
 from jaxrl.core import Agent, Env, Transition
-from jaxrl.core.backend import on_cpu
 from jaxrl.engine import programs
 from jaxrl.engine.cohort import Cohort, Pauses, Snapshot, Trained
 from jaxrl.engine.devices import Layout

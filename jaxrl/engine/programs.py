@@ -7,8 +7,8 @@ import jax
 import numpy as np
 from jax import Array
 
+from jaxrl.backend import matmul_precision
 from jaxrl.core import Agent, Budget, Env, Policy, Transition
-from jaxrl.core.backend import multiplying_in
 from jaxrl.engine import member as members
 from jaxrl.engine.devices import Layout
 from jaxrl.engine.evaluation import EPISODES_AT_ONCE, play_round
@@ -55,7 +55,7 @@ def build(layout: Layout, budget: Budget, episodes: int) -> Programs:
         stretches, data = shared
         return members.advance(env, agent, member, stretches, layout.width, data)
 
-    @multiplying_in("float32")
+    @matmul_precision("float32")
     def grade(shared: Any, env: Env, agent: Agent, member: Member) -> tuple[Policy, Any]:
         env, policy = env.draw(member.streams.problem), agent.policy(member.agent_state)
         if Answers.available(policy) and (model := env.model()) is not None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from jaxrl.core import Agent, Env, FieldError, InputError, Metrics, Policy
 from jaxrl.core.fields import check_used
-from jaxrl.core.sums import Sum
+from jaxrl.core.summation import KahanSum
 from jaxrl.engine import instance
 from jaxrl.engine import member as members
 from jaxrl.engine.evaluation import Evaluation, play
@@ -74,13 +74,13 @@ def train_member(
 def _by_point(sums: Array, points: NDArray[np.int32]) -> Array:
     """The sums of `[stretches, names]` for each point of the curves, which come in order."""
 
-    def add(so_far: Sum, stretch: Any) -> tuple[Sum, Array]:
+    def add(so_far: KahanSum, stretch: Any) -> tuple[KahanSum, Array]:
         terms, first = stretch
-        so_far = instance.select(first, Sum.of(terms), so_far.plus(terms))
+        so_far = instance.select(first, KahanSum.of(terms), so_far.plus(terms))
         return so_far, so_far.value
 
     firsts = np.diff(points, prepend=-1) > 0
-    _, running = jax.lax.scan(add, Sum.of(sums[0]), (sums, firsts))
+    _, running = jax.lax.scan(add, KahanSum.of(sums[0]), (sums, firsts))
     lasts = np.flatnonzero(np.roll(firsts, -1))
     return running[lasts]
 

@@ -22,8 +22,8 @@ from jaxrl.core import (
     noise,
 )
 from jaxrl.core.fields import INT32_MAX
-from jaxrl.core.mistakes import MistakeError, calling
-from jaxrl.core.spaces import blank
+from jaxrl.core.spaces import zeros
+from jaxrl.core.tracing import ContractError, explain_errors
 
 
 def check_shapes(env: Env) -> None:
@@ -32,7 +32,7 @@ def check_shapes(env: Env) -> None:
     jax.eval_shape(_play, env, key)
     with _within(env, "for_evaluation"):
         if not isinstance(scored := env.for_evaluation(), Env) or scored.takes_turns:
-            raise MistakeError("should give an environment in which the agent has one side.")
+            raise ContractError("should give an environment in which the agent has one side.")
     if scored is not env:
         jax.eval_shape(_play, scored, key)
 
@@ -47,44 +47,44 @@ def check_spaces(env: Env) -> None:
     for name in ("observation_space", "action_space"):
         with _within(env, name):
             if not isinstance(space := getattr(env, name), Discrete | Box):
-                raise MistakeError(
+                raise ContractError(
                     f"is {space!r}, from {type(space).__module__.partition('.')[0]}. "
                     "It should be a jaxrl.Discrete or a jaxrl.Box."
                 )
             if isinstance(space, Discrete) and space.n > INT32_MAX:
-                raise MistakeError(f"is {space}, and may have at most {INT32_MAX:,} values.")
+                raise ContractError(f"is {space}, and may have at most {INT32_MAX:,} values.")
 
 
 def _play(env: Env, key: Array) -> None:
     check_spaces(env)
     with _within(env, "takes_turns"):
         if not isinstance(env.takes_turns, bool):
-            raise MistakeError("should be True or False, as an attribute or a property.")
+            raise ContractError("should be True or False, as an attribute or a property.")
     with _within(env, "draw"):
         env = env.draw(key)
     with _within(env, "model"):
         if env.takes_turns and env.model() is not None:
-            raise MistakeError("should be None while it `takes_turns`: a model has one side.")
+            raise ContractError("should be None while it `takes_turns`: a model has one side.")
     with _within(env, "reset"):
         state = jax.tree.map(jnp.asarray, env.reset(noise.draw(env.reset_noise, key)))
     with _within(env, "step"):
-        result = env.step(state, blank(env.action_space), noise.draw(env.step_noise, key))
+        result = env.step(state, zeros(env.action_space), noise.draw(env.step_noise, key))
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Outcome)):
-            raise MistakeError("should return `state, jaxrl.Outcome(reward, terminated)`.")
+            raise ContractError("should return `state, jaxrl.Outcome(reward, terminated)`.")
         following, outcome = result
         _expect(following, state, "returns the state {} and reset {}. They should be alike.")
         required = dict(zip(Outcome._fields, outcome[:3], strict=False))
         _expect_scalars(required | ({} if outcome.passed is None else {"passed": outcome.passed}))
         if jnp.issubdtype(jnp.result_type(outcome.terminated, outcome.truncated), jnp.floating):
-            raise MistakeError("gives a float for a flag. It is `Outcome(reward, terminated)`.")
+            raise ContractError("gives a float for a flag. It is `Outcome(reward, terminated)`.")
         _expect_scalars(outcome.metrics or {})
         if env.takes_turns == (outcome.passed is None):
-            raise MistakeError("should give `Outcome.passed` if, and only if, it `takes_turns`.")
+            raise ContractError("should give `Outcome.passed` if, and only if, it `takes_turns`.")
     with _within(env, "time_limit"):
         if env.step_limit is None and not (outcome.terminated is outcome.truncated is False):
-            raise MistakeError("is None, which is for bandits. Give episodes a limit.")
+            raise ContractError("is None, which is for bandits. Give episodes a limit.")
     with _within(env, "observe"):
-        declared = blank(env.observation_space)
+        declared = zeros(env.observation_space)
         _expect(env.observe(state), declared, "returns {}, and observation_space says {}.")
     with _within(env, "mask"):
         if (mask := env.mask(state)) is not None:
@@ -92,17 +92,17 @@ def _play(env: Env, key: Array) -> None:
             _expect(mask, legal, "returns {}. It should be {}, for discrete actions.")
     with _within(env, "afterstate"):
         if env.afterstate_space is not None:
-            after = env.afterstate(declared, blank(env.action_space))
+            after = env.afterstate(declared, zeros(env.action_space))
             if not isinstance(after, Afterstate):
-                raise MistakeError("should return a `jaxrl.Afterstate`.")
-            wanted = blank(env.afterstate_space)
+                raise ContractError("should return a `jaxrl.Afterstate`.")
+            wanted = zeros(env.afterstate_space)
             _expect(after.observation, wanted, "returns {}, and afterstate_space says {}.")
             _expect_scalars({"reward": after.reward, "terminated": after.terminated})
 
 
 def _learn(env: Env, agent: Agent, key: Array, budget: Budget) -> None:
     env = env.draw(key)
-    step, action_like = Transition.blank(env), blank(env.action_space)
+    step, action_like = Transition.zeros(env), zeros(env.action_space)
     with _within(agent, "init"):
         state = jax.tree.map(jnp.asarray, agent.init(key, env, budget))
     with _within(agent, "initial_memory"):
@@ -116,7 +116,7 @@ def _learn(env: Env, agent: Agent, key: Array, budget: Budget) -> None:
         _expect(acted[1], action_like, "returns the action {}, and action_space says {}.")
     with _within(agent, "learn"):
         memory = jax.tree.map(lambda x: jnp.broadcast_to(x, (budget.num_envs, *x.shape)), memory)
-        steps = Transition.blank(env, (agent.rollout_length, budget.num_envs))
+        steps = Transition.zeros(env, (agent.rollout_length, budget.num_envs))
         draws = noise.draw(agent.learn_noise(env, budget.num_envs), key)
         learned = _parts(agent.learn(state, memory, steps, draws), "state, memory, metrics")
         _expect(learned[0], state, "returns the state {} and init {}. They should be alike.")
@@ -124,7 +124,7 @@ def _learn(env: Env, agent: Agent, key: Array, budget: Budget) -> None:
         _expect_scalars(learned[2])
     with _within(agent, "policy"):
         if not isinstance(policy := agent.policy(state), Policy):
-            raise MistakeError(f"returns a {type(policy).__name__}. It should be a jaxrl.Policy.")
+            raise ContractError(f"returns a {type(policy).__name__}. It should be a jaxrl.Policy.")
     with _within(policy, "__call__"):
         action = policy(step.observation, step.mask, key)
         _expect(action, action_like, "returns the action {}, and action_space says {}.")
@@ -137,12 +137,12 @@ def _learn(env: Env, agent: Agent, key: Array, budget: Budget) -> None:
 
 
 def _within(owner: Any, method: str) -> AbstractContextManager[None]:
-    return calling(f"{type(owner).__name__}.{method}")
+    return explain_errors(f"{type(owner).__name__}.{method}")
 
 
 def _parts(result: Any, names: str) -> tuple[Any, ...]:
     if type(result) is not tuple or len(result) != len(names.split()):
-        raise MistakeError(f"should return `{names}`.")
+        raise ContractError(f"should return `{names}`.")
     return result
 
 
@@ -156,14 +156,14 @@ def _expect(found: Any, wanted: Any, message: str) -> None:
 
     both = [str(jax.tree.map(describe, tree)).replace("'", "") for tree in (found, wanted)]
     if both[0] != both[1]:
-        raise MistakeError(message.format(*both))
+        raise ContractError(message.format(*both))
 
 
 def _expect_scalars(values: Any) -> None:
     if not hasattr(values, "items"):
-        raise MistakeError(f"gives the metrics {values!r}. They should be a dict, if only {{}}.")
+        raise ContractError(f"gives the metrics {values!r}. They should be a dict, if only {{}}.")
     for name, value in values.items():
         if not isinstance(value, Array | np.ndarray | np.generic | int | float):
-            raise MistakeError(f"gives {name} as {value!r}. Make it a number.")
+            raise ContractError(f"gives {name} as {value!r}. Make it a number.")
         if jnp.shape(value):
-            raise MistakeError(f"gives {name} the shape {jnp.shape(value)}. Make it a scalar.")
+            raise ContractError(f"gives {name} the shape {jnp.shape(value)}. Make it a scalar.")

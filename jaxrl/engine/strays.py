@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrl.core import Discrete, Env, InputError, Transition, short
+from jaxrl.backend import unrolled
+from jaxrl.core import Discrete, Env, InputError, Transition
 from jaxrl.engine.instance import select
 
 ROUNDING = 1e-5  # how far a float may pass a bound, relative to that bound or to the range
@@ -42,7 +43,7 @@ class Stray(NamedTuple):
         values = jnp.ravel(jnp.asarray(observation, self.value.dtype))
         low, high = (np.ravel(x) for x in _limits(env))
         checks: list[Any]
-        if len(values) <= short.LONGEST:  # written out, so that it fuses with the step
+        if len(values) <= unrolled.MAX_LENGTH:  # written out, so that it fuses with the step
             checks = [(i, x, _outside(x, low[i], high[i])) for i, x in enumerate(values)]
         else:
             wrong = jnp.where(_outside(values, low, high), np.arange(len(values)), NONE).max()

@@ -7,7 +7,7 @@ import numpy as np
 from flax import struct
 
 from jaxrl.core import InputError, Metrics
-from jaxrl.core.sums import Sum
+from jaxrl.core.summation import KahanSum
 
 _OVER_EPISODES = ("return", "episode_length")
 
@@ -33,9 +33,9 @@ def joined(*groups: Metrics) -> Metrics:
 
 
 def no_totals(like: Metrics) -> dict[str, Any]:
-    """Running totals at 0. Counts are exact as they are, and the others are a `Sum`."""
+    """Running totals at 0. Counts are exact as they are, and the others are a `KahanSum`."""
     zeros = {name: jnp.zeros_like(x) for name, x in like.items()}
-    return {name: x if _is_count(name) else Sum.of(x) for name, x in zeros.items()}
+    return {name: x if _is_count(name) else KahanSum.of(x) for name, x in zeros.items()}
 
 
 def added(totals: dict[str, Any], terms: Metrics) -> dict[str, Any]:

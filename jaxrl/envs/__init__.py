@@ -1,24 +1,30 @@
 """The built-in environments."""
 
 from jaxrl.core import Env
-from jaxrl.envs.acrobot import Acrobot
-from jaxrl.envs.action_repeat import ActionRepeat
-from jaxrl.envs.backgammon import Backgammon
-from jaxrl.envs.bandit import Bandit, BernoulliBandit
-from jaxrl.envs.cartpole import CartPole
-from jaxrl.envs.catch import Catch
-from jaxrl.envs.classic_maps import CliffWalking, FourRooms, FrozenLake, FrozenLake8x8, SixCells
-from jaxrl.envs.finite import FiniteEnv, Outcomes
-from jaxrl.envs.frame_stack import FrameStack
-from jaxrl.envs.gridworld import GridWorld
-from jaxrl.envs.inventory import Inventory
-from jaxrl.envs.mountain_car import MountainCar
-from jaxrl.envs.pendulum import Pendulum
-from jaxrl.envs.random_walk import RandomWalk
-from jaxrl.envs.recycling_robot import RecyclingRobot
-from jaxrl.envs.table import Table
-from jaxrl.envs.tic_tac_toe import TicTacToe
-from jaxrl.envs.wrapper import Wrapper
+from jaxrl.envs.control.acrobot import Acrobot
+from jaxrl.envs.control.cartpole import CartPole
+from jaxrl.envs.control.mountain_car import MountainCar
+from jaxrl.envs.control.pendulum import Pendulum
+from jaxrl.envs.finite.bandit import Bandit, BernoulliBandit
+from jaxrl.envs.finite.base import FiniteEnv, Outcomes
+from jaxrl.envs.finite.catch import Catch
+from jaxrl.envs.finite.classic_maps import (
+    CliffWalking,
+    FourRooms,
+    FrozenLake,
+    FrozenLake8x8,
+    SixCells,
+)
+from jaxrl.envs.finite.gridworld import GridWorld
+from jaxrl.envs.finite.random_walk import RandomWalk
+from jaxrl.envs.finite.recycling_robot import RecyclingRobot
+from jaxrl.envs.finite.table import Table
+from jaxrl.envs.games.backgammon import Backgammon
+from jaxrl.envs.games.tic_tac_toe import TicTacToe
+from jaxrl.envs.operations.inventory import Inventory
+from jaxrl.envs.wrappers.action_repeat import ActionRepeat
+from jaxrl.envs.wrappers.base import Wrapper
+from jaxrl.envs.wrappers.frame_stack import FrameStack
 
 REGISTRY: dict[str, type[Env]] = {
     "acrobot": Acrobot,

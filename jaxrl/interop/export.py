@@ -43,7 +43,7 @@ def export_policy(env: Env, policy: Policy, keys: bool | None = None) -> jax.exp
         goes to the lowest action. By default it takes them if that would change its score.
     """
     step, key = (
-        jax.eval_shape(lambda: Transition.blank(env)),
+        jax.eval_shape(lambda: Transition.zeros(env)),
         jax.ShapeDtypeStruct((2,), jnp.uint32),
     )
     policy, greedy = jax.tree.map(jnp.asarray, policy), isinstance(policy, GreedyPolicy)

@@ -7,7 +7,7 @@ import numpy as np
 from jaxrl import envs
 from jaxrl.core import Discrete, Env, InputError, Space
 from jaxrl.core.extras import require
-from jaxrl.envs.pictures import FRAMES_PER_SECOND, picture
+from jaxrl.envs.render.pictures import FRAMES_PER_SECOND, picture
 from jaxrl.interop.stepper import Stepper, View
 
 if TYPE_CHECKING:

@@ -11,11 +11,11 @@ import numpy as np
 from jax import Array
 
 from jaxrl.core import Box, Discrete, Env, FieldError, InputError, Outcome, Space, field
+from jaxrl.core.callables import split_keywords
 from jaxrl.core.errors import suggest
 from jaxrl.core.extras import require
 from jaxrl.core.fields import declarations, subclass
-from jaxrl.core.recipe import split_keywords
-from jaxrl.core.spaces import blank
+from jaxrl.core.spaces import zeros
 
 # Parameters that gymnax works out from others once, for its defaults.
 _DERIVED: dict[str, dict[str, Callable[[Any], Any]]] = {
@@ -106,7 +106,7 @@ def _program(env: GymnaxEnv) -> str:
 
     key = jax.eval_shape(jax.random.key, 0)
     return (
-        jax.jit(play).lower(key, jax.eval_shape(env.reset, key), blank(env.action_space)).as_text()
+        jax.jit(play).lower(key, jax.eval_shape(env.reset, key), zeros(env.action_space)).as_text()
     )
 
 

@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxrl import rules
 from jaxrl.core import Discrete, Env, InputError, noise
-from jaxrl.core.count import Count
+from jaxrl.core.counter import Counter64
 from jaxrl.engine import check_shapes, instance
 from jaxrl.engine.streams import Streams, member_key
 
@@ -27,7 +27,7 @@ class View(NamedTuple):
 class _Batch(NamedTuple):
     instances: instance.Instance
     ended: Array
-    time: Count
+    time: Counter64
     streams: Streams
 
 
@@ -87,7 +87,7 @@ class Stepper:
 
         draws = noise.draw(env.reset_noise, streams.start, batch=(self.count,))
         instances, view = jax.vmap(start, in_axes=-1, axis_size=self.count)(draws)
-        return _Batch(instances, view.terminated, Count.of(0), streams), view
+        return _Batch(instances, view.terminated, Counter64.of(0), streams), view
 
     def _stepped(self, batch: _Batch, actions: Array) -> tuple[_Batch, View]:
         env = self.env.draw(batch.streams.problem)

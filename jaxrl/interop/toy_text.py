@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from jaxrl.core import FiniteModel, InputError, field
+from jaxrl.core.callables import split_keywords
 from jaxrl.core.extras import require
 from jaxrl.core.fields import subclass
-from jaxrl.core.recipe import split_keywords
 from jaxrl.envs import Table
-from jaxrl.envs.named_model import NamedModel
+from jaxrl.envs.finite.named_model import NamedModel
 
 
 def make_gymnasium(name: str) -> Any:

@@ -3,8 +3,8 @@
 import jax
 import numpy as np
 
+from jaxrl.backend import float64
 from jaxrl.core import Env, FiniteModel, InputError
-from jaxrl.core.backend import float64
 
 
 def has_model(env: Env) -> bool:

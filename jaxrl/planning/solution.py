@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxrl.core import FiniteModel
-from jaxrl.planning.process import Floats
+from jaxrl.planning.sparse_mdp import Floats
 
 
 class Values(NamedTuple):
-    """A solver's result, in the terms of a `Process`."""
+    """A solver's result, in the terms of a `SparseMDP`."""
 
     value: Floats
     q: Floats

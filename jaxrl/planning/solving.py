@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike
 
 from jaxrl.core import Env, FieldError, Fields, FiniteModel, InputError, Policy, field
 from jaxrl.core.model import numbers, policy_table
-from jaxrl.planning import optimum, routes
-from jaxrl.planning.chains import Chain
-from jaxrl.planning.grading import Answers
+from jaxrl.planning import optimization, reachability
+from jaxrl.planning.evaluation import Answers
+from jaxrl.planning.markov_chains import MarkovChain
 from jaxrl.planning.models import model_of
-from jaxrl.planning.process import Process
 from jaxrl.planning.solution import Solution, Values
+from jaxrl.planning.sparse_mdp import SparseMDP
 
 MAX_POLICY_ENTRIES = 2**27
 
@@ -39,18 +39,20 @@ def solve(problem: Env | FiniteModel, **settings: Any) -> Solution:
     if (solver.horizon or 1) * model.states > MAX_POLICY_ENTRIES:
         most = MAX_POLICY_ENTRIES // model.states
         raise FieldError("horizon", f"makes the policy too large to keep. Lower it to {most}.")
-    process, gamma = Process.of(model), solver.gamma
+    process, gamma = SparseMDP.of(model), solver.gamma
     model = model._replace(
         next_state=None, probability=None, reward=None, terminal=None
     )  # free them
     if solver.horizon:
-        values = optimum.backward_induction(process, gamma, solver.horizon)
+        values = optimization.backward_induction(process, gamma, solver.horizon)
     elif solver.method == "value-iteration":
-        values = optimum.value_iteration(process, gamma, solver.tolerance, solver.max_iterations)
+        values = optimization.value_iteration(
+            process, gamma, solver.tolerance, solver.max_iterations
+        )
     else:
-        values = optimum.policy_iteration(process, gamma, solver.max_iterations)
+        values = optimization.policy_iteration(process, gamma, solver.max_iterations)
     if not values.value[model.start > 0].any():
-        routes.reachable(process, model.start)  # for its warning
+        reachability.reachable(process, model.start)  # for its warning
     return Solution.of(values, model)
 
 
@@ -68,7 +70,7 @@ def evaluate_policy(
         it may also be `[horizon, states]` integer actions, as `solve` gives them.
     """
     solver, model = Solver(gamma=gamma, horizon=horizon), _model(problem)
-    gamma, horizon, process = solver.gamma, solver.horizon, Process.of(model)
+    gamma, horizon, process = solver.gamma, solver.horizon, SparseMDP.of(model)
     if isinstance(policy, Policy):
         policy = np.nan_to_num(Answers.of(policy, model).probabilities)
     given = numbers("A policy", policy)
@@ -83,9 +85,9 @@ def evaluate_policy(
         for step in reversed(range(horizon)):
             q, chances = process.backup(value, gamma), table(step) if timed else chances
             value = np.sum(np.where(chances > 0, q, 0.0) * chances, axis=1)
-        error = optimum.horizon_bound(process, gamma, horizon)
+        error = optimization.horizon_bound(process, gamma, horizon)
     else:
-        value, error = Chain.of(process, chances[None]).values(gamma)
+        value, error = MarkovChain.of(process, chances[None]).values(gamma)
         q = process.backup(value, gamma)
     converged = bool(np.isfinite(value).all())
     return Solution.of(Values(value, q, given, converged, horizon or 1, error), model)

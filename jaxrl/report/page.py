@@ -16,16 +16,16 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from jaxrl.config.import_guard import names_code
 from jaxrl.core import InputError
 from jaxrl.envs import GridWorld
 from jaxrl.report import numbers, plots
 from jaxrl.report.pictures import ARROWS_SIDE
 from jaxrl.report.ranking import Ranking
-from jaxrl.runs import storage
-from jaxrl.runs.directory import Directory
-from jaxrl.runs.imports import names_code
 from jaxrl.runs.results import under
 from jaxrl.runs.run import Run
+from jaxrl.runs.store import files
+from jaxrl.runs.store.directory import Directory
 from jaxrl.runs.summary import no_better_than_random
 
 OPEN_ROWS, MOST_ROWS = 20, 2000  # of the ranking; the rest of them are folded away
@@ -43,10 +43,10 @@ def write_report(directory: str | os.PathLike[str]) -> Path:
         page = _Page(folder)
         html = page.render()
     if (folder.path / "plots").is_symlink():  # which would lead out of the directory
-        storage.remove(folder.path / "plots")
+        files.remove(folder.path / "plots")
     for name, image in page.images.items():
-        storage.write(folder.path / "plots" / name, image)
-    storage.write(path := folder.path / "report.html", html)
+        files.write(folder.path / "plots" / name, image)
+    files.write(path := folder.path / "report.html", html)
     return path
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from jaxrl.core import Env
 from jaxrl.envs import GridWorld
-from jaxrl.envs.maps import CLIFF, FLOOR, GOAL, HOLE, WALL
+from jaxrl.envs.finite.maps import CLIFF, FLOOR, GOAL, HOLE, WALL
 from jaxrl.planning import Solution
 from jaxrl.report.solution import first_actions, names, walkable
-from jaxrl.runs.storage import check_output
+from jaxrl.runs.store.files import check_output
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

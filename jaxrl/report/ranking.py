@@ -6,8 +6,8 @@ from typing import Any
 
 from jaxrl.report import numbers
 from jaxrl.runs import verdict
-from jaxrl.runs.directory import best_configs
 from jaxrl.runs.run import Run
+from jaxrl.runs.store.directory import best_configs
 from jaxrl.runs.summary import DISTANCES
 
 

@@ -14,6 +14,8 @@ from rich.table import Table
 from rich.text import Text
 
 from jaxrl.agents.networks import Convolutions
+from jaxrl.config import registry
+from jaxrl.config.settings import FitSettings, Settings
 from jaxrl.core import Fields, InputError
 from jaxrl.core.errors import suggest
 from jaxrl.core.fields import REQUIRED, Declaration, declarations
@@ -21,8 +23,6 @@ from jaxrl.engine import Evaluation
 from jaxrl.envs import WRAPPERS
 from jaxrl.planning import Solver
 from jaxrl.report import numbers
-from jaxrl.runs import registry
-from jaxrl.runs.settings import FitSettings, Settings
 
 _HEADINGS = ("field", "default", "values", "meaning")
 _STATIC = "* static: each value needs a compiled program of its own."

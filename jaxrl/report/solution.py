@@ -13,7 +13,7 @@ from rich.text import Text
 
 from jaxrl.core import Env
 from jaxrl.envs import GridWorld
-from jaxrl.envs.maps import FLOOR, START
+from jaxrl.envs.finite.maps import FLOOR, START
 from jaxrl.planning import Solution, Solver
 from jaxrl.runs.outline import plain
 

@@ -8,8 +8,9 @@ import numpy as np
 from jaxrl.core import InputError
 from jaxrl.core.extras import require
 from jaxrl.report.ranking import Ranking
-from jaxrl.runs import statistics, storage
+from jaxrl.runs import statistics
 from jaxrl.runs.run import Run
+from jaxrl.runs.store import files
 
 
 def write_tensorboard(run: Run, folder: Path) -> None:
@@ -18,7 +19,7 @@ def write_tensorboard(run: Run, folder: Path) -> None:
     if not any(run.results):
         raise InputError("No member has finished, so there is nothing for TensorBoard yet.")
     ranking = Ranking(run)
-    storage.remove(folder)
+    files.remove(folder)
     for point, curves in enumerate(run.curves):
         label = re.sub(r"[^\w.=-]+", "_", ranking.label(point))[:100]
         steps = curves[run.outline.unit]

@@ -11,10 +11,10 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from jaxrl.core import Discrete, Env, Policy
-from jaxrl.envs.canvas import INK, PAPER
-from jaxrl.envs.pictures import FRAMES_PER_SECOND, picture
+from jaxrl.envs.render.canvas import INK, PAPER
+from jaxrl.envs.render.pictures import FRAMES_PER_SECOND, picture
 from jaxrl.interop.stepper import Stepper
-from jaxrl.runs import storage
+from jaxrl.runs.store import files
 
 MOST_STEPS, ENDLESS_STEPS = 1000, 100
 CAPTION_HEIGHT = 28
@@ -23,14 +23,14 @@ SHORTEST_SECONDS, LONGEST_FRAME_SECONDS = 5, 0.4  # a short episode is slowed do
 
 def write_video(env: Env, policy: Policy, path: str | os.PathLike[str], seed: int = 0) -> Path:
     """Draws one episode, or its first 1,000 steps. Without a time limit it draws 100."""
-    storage.check_output(path := Path(path), (".gif",))
+    files.check_output(path := Path(path), (".gif",))
     first, *rest = _frames(env, policy, seed)
     seconds = np.clip(SHORTEST_SECONDS / len(rest), 1 / FRAMES_PER_SECOND, LONGEST_FRAME_SECONDS)
     durations = [int(1000 * seconds)] * len(rest) + [1000]
     first.save(
         gif := io.BytesIO(), "GIF", save_all=True, append_images=rest, duration=durations, loop=0
     )
-    storage.write(path, gif.getvalue())
+    files.write(path, gif.getvalue())
     return path
 
 

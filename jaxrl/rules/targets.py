@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrl.core import short
+from jaxrl.backend import unrolled
 from jaxrl.rules.selection import best_value, legal_values
 
 
@@ -59,8 +59,8 @@ def expected_target(
 
 def expected_value(q: Array, probabilities: Array) -> Array:
     """sum_a p(a) Q(a). It is taken about a Q(a), since rounded probabilities miss a sum of 1."""
-    centre = short.largest(jnp.where(probabilities > 0, q, jnp.finfo(jnp.float32).min))
-    return centre + short.total(jnp.where(probabilities > 0, probabilities * (q - centre), 0.0))
+    centre = unrolled.max(jnp.where(probabilities > 0, q, jnp.finfo(jnp.float32).min))
+    return centre + unrolled.sum(jnp.where(probabilities > 0, probabilities * (q - centre), 0.0))
 
 
 def lambda_returns(
@@ -96,4 +96,4 @@ def n_step_return(rewards: Array, discounts: Array, ended: Array) -> tuple[Array
 
 def pick(q: Array, action: Array) -> Array:
     """`q[action]` as a masked sum, whose gradient needs no scatter."""
-    return short.total(jnp.where(jnp.arange(len(q)) == action, q, 0.0))
+    return unrolled.sum(jnp.where(jnp.arange(len(q)) == action, q, 0.0))

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from jaxrl import engine
 from jaxrl.agents import Random
+from jaxrl.config.experiment import Experiment, Point
 from jaxrl.core import InputError
-from jaxrl.runs.experiment import Experiment, Point
 from jaxrl.runs.outline import Outline
 from jaxrl.runs.results import Arrays, Results, Stage, flatten
 

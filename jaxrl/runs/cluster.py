@@ -18,19 +18,19 @@ import jax
 import numpy as np
 
 from jaxrl import engine
+from jaxrl.config import user_code
+from jaxrl.config.experiment import Experiment
+from jaxrl.config.recording import Recording, located
+from jaxrl.config.request import Request
 from jaxrl.core import InputError
 from jaxrl.core.errors import RunError
 from jaxrl.core.extras import require
-from jaxrl.runs import own_code
 from jaxrl.runs.batches import Batch, batches
-from jaxrl.runs.directory import versions
-from jaxrl.runs.experiment import Experiment
 from jaxrl.runs.keeper import Keeper, seconds_between_checkpoints
 from jaxrl.runs.outline import Outline
-from jaxrl.runs.recording import Recording, located
-from jaxrl.runs.request import Request
 from jaxrl.runs.results import Arrays, Stage
 from jaxrl.runs.stages import Trainer
+from jaxrl.runs.store.directory import versions
 
 RETRIES = 10  # of a task whose worker or node died
 TASKS_FOR_A_WORKER = 4  # at least, if there are the members; and at most, queued at one time
@@ -144,7 +144,7 @@ class _UntilCheckpoint(engine.Pauses):
 
 def _job(experiment: Experiment) -> Any:
     recording = Recording(experiment)
-    files = recording.files | own_code.modules(experiment)
+    files = recording.files | user_code.modules(experiment)
     return json.dumps(recording.document), tuple(files.items()), versions()["jaxrl"]
 
 

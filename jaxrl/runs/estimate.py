@@ -8,10 +8,10 @@ import jax
 
 from jaxrl import engine
 from jaxrl.core import InputError
-from jaxrl.planning.chains import FACTORISE_STATES
-from jaxrl.runs import checkpoints
+from jaxrl.planning.markov_chains import FACTORISE_STATES
 from jaxrl.runs.batches import Batch
 from jaxrl.runs.outline import Outline
+from jaxrl.runs.store import checkpoints
 
 PROCESS_BYTES = 450 * 10**6  # Python, JAX and the compiler
 CURVES = 12  # about the most that a member has

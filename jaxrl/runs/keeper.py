@@ -10,8 +10,8 @@ from typing import Any
 
 from jaxrl import engine
 from jaxrl.runs.batches import Batch, spans
-from jaxrl.runs.directory import Directory
 from jaxrl.runs.results import Arrays, Results
+from jaxrl.runs.store.directory import Directory
 
 CHECKPOINT_SECONDS = 60
 TRAINING_FOR_A_CHECKPOINT = 50  # times the time that the last one took

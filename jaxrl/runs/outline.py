@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxrl import engine
+from jaxrl.config.experiment import Experiment
 from jaxrl.core import Env
 from jaxrl.runs import verdict
-from jaxrl.runs.experiment import Experiment
 from jaxrl.runs.results import Results, Stage, under
 
 FEWEST_FRESH_SEEDS = 16

@@ -11,11 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl import engine
+from jaxrl.config.experiment import Experiment
 from jaxrl.core import Env, InputError, Policy
 from jaxrl.engine.streams import Streams
 from jaxrl.interop.playing import play_in_gymnasium
 from jaxrl.runs import statistics
-from jaxrl.runs.experiment import Experiment
 from jaxrl.runs.outline import Outline, plain
 from jaxrl.runs.results import Arrays, Results, Stage, under
 from jaxrl.runs.summary import summarise

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from jaxrl.config.experiment import Experiment
 from jaxrl.runs import batches as batching
 from jaxrl.runs.batches import Batch, batches
-from jaxrl.runs.experiment import Experiment
 from jaxrl.runs.keeper import Keeper, Saving
 from jaxrl.runs.outline import Outline
 

@@ -11,23 +11,25 @@ from typing import Any
 import jax
 
 from jaxrl import engine
+from jaxrl.config import registry
+from jaxrl.config.data import Data
+from jaxrl.config.experiment import Experiment
+from jaxrl.config.reading import read_config
+from jaxrl.config.recording import Recording
+from jaxrl.config.request import Request, dotted, dotted_points, dotted_sweep
 from jaxrl.core import Agent, Env, FiniteModel, InputError
 from jaxrl.core.errors import RunError
-from jaxrl.runs import cluster, migrations, registry
+from jaxrl.runs import cluster
 from jaxrl.runs.batches import Batch, batches
-from jaxrl.runs.config import read_config
-from jaxrl.runs.data import Data
-from jaxrl.runs.directory import Directory, versions
 from jaxrl.runs.estimate import Estimate
-from jaxrl.runs.experiment import Experiment
 from jaxrl.runs.keeper import Keeper, Listener
-from jaxrl.runs.lock import locked
 from jaxrl.runs.outline import Outline
-from jaxrl.runs.recording import Recording
-from jaxrl.runs.request import Request, dotted, dotted_points, dotted_sweep
 from jaxrl.runs.results import Results
 from jaxrl.runs.run import Run
 from jaxrl.runs.stages import local_trainer, run_stages
+from jaxrl.runs.store import migrations
+from jaxrl.runs.store.directory import Directory, versions
+from jaxrl.runs.store.lock import locked
 from jaxrl.runs.summary import no_better_than_random, unknown_costs
 
 Place = str | os.PathLike[str]

@@ -8,7 +8,7 @@ from jaxrl import Afterstate, Discrete, Outcome, Transition, agents
 from jaxrl.agents.afterstates import AfterstateTable
 from jaxrl.agents.stepwise import Memory
 from jaxrl.envs import TicTacToe
-from jaxrl.envs.tic_tac_toe import positions
+from jaxrl.envs.games.tic_tac_toe import positions
 
 KEY = jax.random.key(0)
 

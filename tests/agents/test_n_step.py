@@ -15,7 +15,7 @@ def test_folding_in_pieces_equals_a_plain_loop_over_each_episode(n, rollout_leng
     env, gamma = CartPole(time_limit=14), 0.9
     steps = record(env, 60, num_envs=3)
     assert steps.terminated.any() and steps.truncated.any()
-    pending, pieces = Pending.blank(Transition.blank(env, (n - 1, 3))), []
+    pending, pieces = Pending.blank(Transition.zeros(env, (n - 1, 3))), []
     for start in range(0, 60, rollout_length):
         rollout = jax.tree.map(operator.itemgetter(slice(start, start + rollout_length)), steps)
         pending, piece = jax.jit(fold)(pending, rollout, gamma)

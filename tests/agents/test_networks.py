@@ -13,7 +13,7 @@ from jaxrl import Box
 from jaxrl.agents import DDPG, DQN
 from jaxrl.agents.layers import LayerNorm, dense
 from jaxrl.agents.networks import convolve, encode
-from jaxrl.core.backend import multiplying_in
+from jaxrl.backend import matmul_precision
 from jaxrl.envs import CartPole, Catch, FrameStack
 
 KEY, BUDGET = jax.random.key(0), jaxrl.Budget(1000, 4)
@@ -64,7 +64,7 @@ def test_images_pass_through_convolutions_and_are_stored_as_bytes():
     assert "Conv_0" not in shapes(DQN(convolutions=()), Catch()).params["params"]
 
 
-@multiplying_in("float32")
+@matmul_precision("float32")
 def test_convolving_by_patches_equals_flax():
     image = jax.random.normal(KEY, (9, 7, 2))
     theirs = nn.Conv(5, (3, 3), 2, padding="VALID")
@@ -92,7 +92,7 @@ def test_the_layers_have_the_values_and_derivatives_of_flax():
     params = jax.tree.map(lambda x: np.float32(generator.normal(size=x.shape)), like)
 
     @jax.jit(static_argnums=0)
-    @multiplying_in("float32")
+    @matmul_precision("float32")
     def results(network, params, batch):
         def loss(params, batch):
             return jnp.sum(jnp.sin(jax.vmap(network.bind(params))(batch)))

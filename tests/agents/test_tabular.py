@@ -26,7 +26,7 @@ def history(env, agent, steps, key=KEY):
 
     class Spy(type(agent)):
         def init(self, key, env, budget):
-            return agent.init(key, env, budget), Transition.blank(env)
+            return agent.init(key, env, budget), Transition.zeros(env)
 
         def initial_memory(self, state):
             return agent.initial_memory(state[0])

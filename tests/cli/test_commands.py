@@ -8,8 +8,8 @@ import jax
 import numpy as np
 import pytest
 
+from jaxrl.backend import on_cpu
 from jaxrl.cli import arguments
-from jaxrl.core.backend import on_cpu
 from jaxrl.engine import programs
 
 TINY = "train cartpole-dqn --seeds 2 --set steps=2000 --set agent.hidden_sizes=[8]"

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from jax.extend.random import threefry_2x32
 from scipy import stats
 
+from jaxrl.backend.threefry import threefry
 from jaxrl.core import noise
-from jaxrl.core.count import Count
-from jaxrl.core.threefry import threefry
+from jaxrl.core.counter import Counter64
 
 words = st.integers(0, 2**32 - 1)
 KEY = jax.random.key(7)
@@ -58,7 +58,7 @@ def test_the_extreme_words_stay_in_range():
 def test_no_two_leaves_times_or_keys_share_words():
     declared = {"a": noise.Bits((50,)), "b": noise.Bits((50,))}
     draws = [
-        noise.draw(declared, key, Count.of(time), batch=(2,))
+        noise.draw(declared, key, Counter64.of(time), batch=(2,))
         for key in jax.random.split(KEY)
         for time in (0, 1, 2**32)
     ]

@@ -5,16 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxrl.core import Budget, Clock, schedules
-from jaxrl.core.count import Count
+from jaxrl.core.counter import Counter64
 
 
 @given(st.integers(0, 2**62), st.integers(0, 2**32 - 1))
 def test_counts_add_up_exactly(start, amount):
-    assert int(Count.of(start).plus(amount)) == start + amount
+    assert int(Counter64.of(start).plus(amount)) == start + amount
 
 
 def test_progress_stays_right_past_32_bits():
-    clock = Clock(Count.of(2**32 - 1), Budget(2**34, 1)).advance(2**31).advance(2**31)
+    clock = Clock(Counter64.of(2**32 - 1), Budget(2**34, 1)).advance(2**31).advance(2**31)
     assert clock.progress == pytest.approx(0.5)
 
 

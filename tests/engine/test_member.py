@@ -7,7 +7,7 @@ import pytest
 import jaxrl
 from jaxrl import Outcome, rules
 from jaxrl.agents import DQN, Random
-from jaxrl.core.count import Count
+from jaxrl.core.counter import Counter64
 from jaxrl.engine import member as members
 from jaxrl.envs import CartPole
 from tests.probes import Counter, Recorder, Throttle, numbers, record
@@ -101,7 +101,7 @@ def test_time_and_noise_go_on_past_32_bits():
     env, agent = CartPole(time_limit=1), Recorder()
     start = jaxrl.init_member(env, agent, KEY, steps=8)
     train = jax.jit(lambda member: jaxrl.train_member(env, agent, member, steps=8)[0])
-    early, late = train(start), train(start._replace(time=Count.of(2**32 - 4)))
+    early, late = train(start), train(start._replace(time=Counter64.of(2**32 - 4)))
     assert int(late.time) == 2**32 + 4
     starts = [member.agent_state[1].observation[1:, 0, 0] for member in (early, late)]
     assert len(np.unique(starts)) == 14

@@ -6,7 +6,7 @@ import pytest
 
 from jaxrl import Budget, Transition
 from jaxrl.agents import DDPG, DQN, PQN, LinearQ, QLearning, TDGammon
-from jaxrl.core.backend import on_cpu
+from jaxrl.backend import on_cpu
 from jaxrl.engine import programs
 from jaxrl.engine.devices import Layout
 from jaxrl.envs import Backgammon, CartPole, FrozenLake, GridWorld, Pendulum
@@ -74,7 +74,7 @@ def test_training_lowers_for_accelerators_with_no_host_and_no_float64(point, pre
     ids=lambda point: type(point[1]).__name__,
 )
 def test_a_policy_that_is_called_by_hand_multiplies_as_it_did_when_graded(point):
-    step, policy = Transition.blank(point[0]), programs.policy_like(BUDGET, point)
+    step, policy = Transition.zeros(point[0]), programs.policy_like(BUDGET, point)
     arguments = policy, step.observation, step.mask, jax.random.key(0)
     assert precisions_in(jax.jit(type(policy).__call__).lower(*arguments).as_text()) == {"HIGHEST"}
 

@@ -7,12 +7,12 @@ from gymnasium.utils.env_checker import check_env
 
 import jaxrl
 from jaxrl import envs
+from jaxrl.config.reading import read_config
+from jaxrl.config.recording import Recording
 from jaxrl.interop.gymnasium import GymnasiumEnv, GymnasiumVectorEnv
 from jaxrl.interop.toy_text import toy_text_class
-from jaxrl.runs.config import read_config
-from jaxrl.runs.directory import Directory
 from jaxrl.runs.outline import Outline
-from jaxrl.runs.recording import Recording
+from jaxrl.runs.store.directory import Directory
 from tests.planning.oracles import random_model
 from tests.probes import Counter, Forbidden
 

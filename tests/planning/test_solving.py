@@ -277,7 +277,7 @@ def test_large_chains_of_both_kinds_are_solved(local):
 @pytest.mark.parametrize("horizon", [None, 9])
 def test_sweeps_that_are_written_out_give_the_same(problem, horizon, monkeypatch):
     expected = jaxrl.solve(problem, horizon=horizon)
-    monkeypatch.setattr("jaxrl.planning.sweeps.UNROLLED_STATES", 0)
+    monkeypatch.setattr("jaxrl.planning.backups.UNROLLED_STATES", 0)
     np.testing.assert_allclose(jaxrl.solve(problem, horizon=horizon).q, expected.q, atol=1e-9)
 
 

@@ -12,7 +12,7 @@ from jaxrl.envs import FrozenLake
 from jaxrl.report import plots
 from jaxrl.report.page import _Page
 from jaxrl.report.tensorboard import write_tensorboard
-from jaxrl.runs.directory import Directory
+from jaxrl.runs.store.directory import Directory
 
 NAME = '<script>alert("$x^$")</script>'
 

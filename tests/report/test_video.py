@@ -6,9 +6,9 @@ from PIL import Image, ImageColor
 import jaxrl
 from jaxrl import envs
 from jaxrl.agents.random import RandomPolicy
-from jaxrl.envs import canvas
-from jaxrl.envs.cartpole import CartPoleState
-from jaxrl.envs.pictures import picture
+from jaxrl.envs.control.cartpole import CartPoleState
+from jaxrl.envs.render import canvas
+from jaxrl.envs.render.pictures import picture
 from tests.planning.oracles import random_model
 from tests.probes import Counter
 

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import jaxrl
-from jaxrl.runs import storage
-from jaxrl.runs.checkpoints import Checkpoints
+from jaxrl.runs.store import files
+from jaxrl.runs.store.checkpoints import Checkpoints
 
 SWEEP = {"env.map": ["4x4", "SF/HG"], "agent.n_step": [1, 3], "agent.gamma": [0.9, 0.99]}
 OWN_CODE = {
@@ -101,7 +101,7 @@ def train_on_two_nodes(out):
         with np.load(checkpoint) as arrays:  # a mark that only this checkpoint can hand on
             marked = {name: arrays[name] for name in arrays if "/" in name}
             marked["state/member/diverged"][0] = True
-            storage.write_arrays(checkpoint, marked, str(arrays["run"]))
+            files.write_arrays(checkpoint, marked, str(arrays["run"]))
         jaxrl.resume(long, ray=cluster.address)
     finally:
         cluster.shutdown()

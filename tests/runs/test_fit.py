@@ -4,9 +4,9 @@ import pytest
 import jaxrl
 from jaxrl import FiniteModel
 from jaxrl.agents import NFQ, TD, QLearning
+from jaxrl.config.data import read_data
+from jaxrl.config.reading import read_config
 from jaxrl.envs import FrozenLake, RandomWalk, Table
-from jaxrl.runs.config import read_config
-from jaxrl.runs.data import read_data
 from tests.probes import Counter, Forbidden, record
 
 # A leads to B for nothing, and B ends the episode with a reward of 1 or 0.

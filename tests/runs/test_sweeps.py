@@ -8,9 +8,9 @@ from scipy import stats
 import jaxrl
 from jaxrl import InputError
 from jaxrl.agents import DQN, BanditLearner, QLearning, Random
+from jaxrl.config.reading import read_config
 from jaxrl.envs import Bandit, CartPole, CliffWalking, FrameStack, FrozenLake
 from jaxrl.report.ranking import Ranking
-from jaxrl.runs.config import read_config
 from jaxrl.runs.training import Launch, _experiment
 
 LAKE = "frozenlake-q-learning"
@@ -206,7 +206,7 @@ def test_no_discount_is_assumed_for_an_agent_without_a_gamma():
 @pytest.mark.parametrize("capacity", [20, 400])
 def test_the_estimate_of_memory_is_near_the_peak(capacity):
     script = f"""
-from jaxrl.runs.config import read_config
+from jaxrl.config.reading import read_config
 from jaxrl.runs.training import Launch
 fields = {{"env.name": "inventory", "env.capacity": {capacity}, "steps": 9, "evaluation.every": 0}}
 launch = Launch(read_config("{LAKE}", fields), None)

@@ -1,0 +1,1 @@
+"""Reading a config, expanding its sweep, validating it and writing it back."""

@@ -1,0 +1,122 @@
+"""Reading and checking the fixed data that `fit` learns from."""
+
+import os
+import statistics
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxrl.core import Box, Discrete, Env, FieldError, InputError, Transition
+from jaxrl.core.errors import suggest
+from jaxrl.core.spaces import described, outside
+
+Data = Transition | Mapping[str, Any] | str | os.PathLike[str]
+
+_REQUIRED = ("observation", "action", "reward", "next_observation", "terminated")
+
+
+def read_data(env: Env, data: Data) -> Transition:
+    """`[samples]` transitions in the shapes and dtypes of `env`, from arrays by name or a file."""
+    if not isinstance(data, str | os.PathLike):
+        return _checked(env, data)
+    try:
+        return _checked(env, _load(Path(data)))
+    except InputError as error:
+        raise InputError(f"{data}: {error}") from None
+
+
+def _load(path: Path) -> dict[str, Any]:
+    arrays = {}
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            for name in archive:
+                try:
+                    arrays[name] = archive[name]
+                except ValueError:
+                    raise FieldError(
+                        f"data.{name}",
+                        "is ragged or holds Python objects. "
+                        "Save plain arrays, as in numpy.savez(file, **data).",
+                    ) from None
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror or error}.") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError):
+        raise InputError("is not a whole .npz file. Write it with numpy.savez.") from None
+    return arrays
+
+
+def _checked(env: Env, data: Any) -> Transition:
+    if not isinstance(data, Transition | Mapping):
+        raise InputError(f"data should be a .npz file or arrays by name: {', '.join(_REQUIRED)}.")
+    named = data._asdict() if isinstance(data, Transition) else data
+    given = {name: values for name, values in named.items() if values is not None}
+    for name in sorted(given.keys() - Transition._fields):
+        raise FieldError(f"data.{name}", f"unknown key. {suggest(name, Transition._fields)}")
+    for name in (*_REQUIRED, *["passed"] * env.takes_turns):
+        if name not in given:
+            raise FieldError(f"data.{name}", "is required.")
+    given = {name: _numbers(name, values) for name, values in given.items()}
+    likes = jax.eval_shape(lambda: Transition.zeros(env))._asdict()
+    batches = (given[x].shape[: given[x].ndim - likes[x].ndim] for x in _REQUIRED)
+    batch = statistics.mode(batches)  # so that the odd one out is named
+    if not batch or 0 in batch:
+        raise FieldError("data.reward", "needs an entry for each of one or more samples.")
+
+    spaces = dict.fromkeys(("observation", "next_observation"), env.observation_space)
+    spaces["action"] = env.action_space
+    columns: dict[str, Any] = dict.fromkeys(likes)
+    for name, values in ({"truncated": np.zeros(batch)} | given).items():
+        if likes[name] is not None:
+            columns[name] = _column(name, values, batch, likes[name], spaces.get(name))
+    if columns["next_mask"] is not None:
+        for index in np.flatnonzero(~columns["next_mask"].any(axis=1) & ~columns["terminated"]):
+            raise FieldError(
+                "data.next_mask", f"leaves no action in sample {index}, which goes on."
+            )
+    return Transition(**columns)
+
+
+def _numbers(name: str, values: Any) -> Any:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise FieldError(f"data.{name}", "is ragged: its entries differ in length.") from None
+    if array.dtype.kind not in "biuf":
+        raise FieldError(f"data.{name}", "should be an array of numbers.")
+    return array
+
+
+def _column(name: str, values: Any, batch: tuple[int, ...], like: Any, space: Any) -> Any:
+    key = f"data.{name}"
+    if values.shape not in (shape := (*batch, *like.shape), (*shape, 1)):
+        raise FieldError(key, f"has the shape {values.shape}, and the others call for {shape}.")
+    values = values.reshape(shape)
+    with np.errstate(all="ignore"):
+        column = values.astype(like.dtype, copy=False)
+    if like.dtype.kind == "f":
+        valid, wanted = np.isfinite(column), "a finite number"
+    else:
+        valid, wanted = column == values, "true or false" if space is None else space
+    if isinstance(space, Discrete):
+        valid &= (column >= 0) & (column < space.n)
+    elif isinstance(space, Box) and like.dtype.kind != "f":
+        wanted = f"a whole number of type {like.dtype}"
+    if not valid.all():
+        place = [int(x) for x in np.unravel_index(np.argmin(valid), shape)]
+        raise FieldError(key, f"is {values[*place]:g} at {place}, and should be {wanted}.")
+    column = column.reshape(-1, *like.shape)
+    if isinstance(space, Box):
+        for index in np.flatnonzero(outside(space, column)):
+            raise FieldError(key, f"is outside its space, {described(space)}, in sample {index}.")
+        if (
+            values.dtype.kind == "f"
+            and like.dtype == np.uint8
+            and column.max() == 1 < space.high.max()
+        ):
+            raise FieldError(key, f"looks scaled to [0, 1]. Give it {described(space)}.")
+    return column

@@ -1,0 +1,81 @@
+"""A user's own network, optimiser or features, in a form that can be written down."""
+
+import ast
+import dataclasses
+import functools
+import pkgutil
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from jaxrl.core.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class CallableSpec:
+    """A class or a function with some keywords. As text: `optax:adamw(weight_decay=0.01)`."""
+
+    target: Any
+    keywords: tuple[tuple[str, Any], ...] = ()
+
+    @classmethod
+    def of(cls, given: Any, keywords: Mapping[str, Any] | None = None) -> "CallableSpec":
+        """From text, a `functools.partial`, or the class or function itself."""
+        if isinstance(given, CallableSpec):
+            return given
+        if isinstance(given, str):
+            path, keywords = split_keywords(given)
+            if ":" not in path:
+                raise InputError(f"{path!r} should be an import path, such as 'optax:rmsprop'.")
+            given = resolve(path)
+        elif isinstance(given, functools.partial) and not given.args:
+            given, keywords = given.func, given.keywords
+        pairs = ((x, tuple(y) if isinstance(y, list) else y) for x, y in (keywords or {}).items())
+        recipe = cls(given, tuple(sorted(pairs)))
+        try:
+            hash(recipe)
+        except TypeError:
+            raise InputError(f"{recipe} should hold only numbers, text and tuples.") from None
+        return recipe
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.target(*arguments, **dict(self.keywords), **keywords)
+
+    def __repr__(self) -> str:
+        named = self.target if hasattr(self.target, "__qualname__") else type(self.target)
+        module, name = named.__module__, named.__qualname__
+        package = module.partition(".")[0]
+        if "._" in module and getattr(sys.modules.get(package), name, None) is named:
+            module = package  # a private module may move
+        if name.endswith("<lambda>"):
+            name += f" of line {named.__code__.co_firstlineno}"
+        keywords = ", ".join(f"{key}={value!r}" for key, value in self.keywords)
+        return f"{module}:{name}{f'({keywords})' if keywords else ''}"
+
+
+def resolve(path: str) -> Any:
+    """What stands at an import path such as `my_module:name`."""
+    try:
+        return pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        fix = "Go on from the script that defines it, or move it into a module."
+        hint = f". {fix}" if path.startswith("__main__:") else ""
+        raise InputError(f"{path!r} cannot be imported: {error}{hint}") from None
+
+
+def split_keywords(text: str) -> tuple[str, dict[str, Any]]:
+    """`name(size=8)` as the name and its keywords. They are literals: nothing is run."""
+    name, bracket, rest = text.partition("(")
+    try:
+        call: Any = ast.parse(f"call({rest if bracket else ')'}", mode="eval").body
+        if (
+            call.args
+            or not isinstance(call.func, ast.Name)
+            or not all(entry.arg for entry in call.keywords)
+        ):
+            raise ValueError
+        return name.strip(), {entry.arg: ast.literal_eval(entry.value) for entry in call.keywords}
+    except (SyntaxError, ValueError, TypeError, AttributeError):
+        raise InputError(
+            f"{text!r} should have only plain keywords, as in {name}(size=8)."
+        ) from None

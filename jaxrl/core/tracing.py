@@ -1,0 +1,71 @@
+"""Explaining what goes wrong while a user's own code is traced."""
+
+import contextlib
+import dataclasses
+import functools
+import sysconfig
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+
+import jax
+
+from jaxrl.core.errors import FieldError, InputError
+
+# JAX may lie in another folder of packages than those of a virtual environment on top of it.
+_LIBRARIES = (
+    sysconfig.get_path("purelib"),
+    *(str(Path(x).parents[1]) for x in (jax.__file__, __file__)),
+)
+_ADVICE = {
+    jax.errors.TracerBoolConversionError: (
+        "uses `if`, `while`, `and`, `or`, `not`, `min` or `max` on a value that is known only when "
+        "the compiled program runs. Use jnp.where, &, |, ~, jnp.minimum or jax.lax.while_loop"
+    ),
+    jax.errors.TracerArrayConversionError: (
+        "hands a traced value to NumPy. Use jax.numpy, and jnp.asarray(table)[index] for a look-up"
+    ),
+    jax.errors.TracerIntegerConversionError: (
+        "indexes a Python list, or counts a loop, by a traced value. Use jnp.asarray(list)[index] "
+        "or jax.lax.fori_loop"
+    ),
+    jax.errors.NonConcreteBooleanIndexError: (
+        "selects by a traced mask, which would change a shape. Use jnp.where"
+    ),
+    jax.errors.ConcretizationTypeError: (
+        "needs a Python number from a traced value, as int(), float() and math do. Use jax.numpy"
+    ),
+}
+
+
+class ContractError(Exception):
+    """The rest of a sentence that begins with the name of what was called."""
+
+
+@contextlib.contextmanager
+def explain_errors(name: str, key: str | None = None) -> Iterator[None]:
+    """Puts what goes wrong in the code of this name into the terms of whoever wrote it.
+
+    Args:
+      key: of the field that holds the code, if one does.
+    """
+    refusal = InputError if key is None else functools.partial(FieldError, key)
+    try:
+        yield
+    except ContractError as error:
+        raise refusal(f"{name} {error}") from None
+    except InputError:
+        raise
+    except dataclasses.FrozenInstanceError as error:
+        raise refusal(f"{name} {error}. Keep what changes in the state.") from None
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [x for x in frames[1:] if x.line and not x.filename.startswith(_LIBRARIES)]
+        where = f"\n  {own[-1].filename}, line {own[-1].lineno}: {own[-1].line}" if own else ""
+        advice = next((text for kind, text in _ADVICE.items() if isinstance(error, kind)), None)
+        if advice is None:
+            cause = f"{type(error).__name__}: {error}".partition("\n")[0]
+            raise refusal(f"{name} raised {cause}{where}") from error
+        raise refusal(
+            f"{name} {advice}. A float field is traced too, unless it is static=True.{where}"
+        ) from None

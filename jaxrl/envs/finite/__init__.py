@@ -1,0 +1,1 @@
+"""Environments with an exact finite model: bandits, gridworlds and transition tables."""

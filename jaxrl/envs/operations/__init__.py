@@ -1,0 +1,1 @@
+"""Problems from operations research."""

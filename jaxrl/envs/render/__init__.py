@@ -1,0 +1,1 @@
+"""Rendering states as images, apart from the dynamics."""

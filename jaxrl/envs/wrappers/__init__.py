@@ -1,0 +1,1 @@
+"""Wrappers, which change what an agent observes or how often it acts."""

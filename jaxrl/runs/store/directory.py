@@ -1,0 +1,227 @@
+"""The run directory; docs/runs.md describes its format."""
+
+import contextlib
+import dataclasses
+import functools
+import itertools
+import json
+import logging
+import platform
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from jaxrl.config.experiment import Experiment
+from jaxrl.config.import_guard import outside_runs
+from jaxrl.config.recording import INPUTS, Recording, located
+from jaxrl.config.request import Request
+from jaxrl.config.user_code import digest, sources
+from jaxrl.core import InputError
+from jaxrl.runs.outline import Outline
+from jaxrl.runs.results import Arrays, Results, under
+from jaxrl.runs.run import Run
+from jaxrl.runs.store import files, lock, migrations
+from jaxrl.runs.store.checkpoints import Checkpoints
+from jaxrl.runs.store.curves_csv import write_curves
+from jaxrl.runs.summary import FORMAT, costs_in, unknown_costs
+
+_KEYS = ("format", "versions", "sources", "request", "outline", "digest")
+_BEFORE_THE_START = {lock.LOCK, lock.MARKER, INPUTS, "config.toml", "costs.json", "run.json"}
+
+logger = logging.getLogger("jaxrl")
+
+
+class Directory:
+    """`run.json` says what was asked for, and `results.npz` that it is all done."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @classmethod
+    def claim(cls, path: Path) -> "Directory":
+        """Makes the first of `path`, `path-2`, ... that neither exists nor is just being made."""
+        for number in itertools.count(1):
+            numbered = path if number == 1 else path.with_name(f"{path.name}-{number}")
+            try:
+                numbered.mkdir(parents=True)
+                break
+            except OSError as error:
+                if not numbered.exists():
+                    raise InputError(f"{numbered} cannot be made: {error.strerror}.") from None
+        return cls(numbered)
+
+    def check_new(self) -> None:
+        """Refuses a place that holds a run, or anything else but the start of one that failed."""
+        if (self.path / "run.json").exists():
+            raise InputError(
+                f"{self.path} holds a run already. Resume it, or choose another folder."
+            )
+        names = {path.name.removesuffix(files.UNFINISHED) for path in self.path.glob("*")}
+        failed_start = names & {lock.LOCK, lock.MARKER} and names <= _BEFORE_THE_START
+        if self.path.is_file() or (names and not failed_start):
+            raise InputError(f"{self.path} exists and is not an empty folder. Choose another.")
+
+    def begin(self, recording: Recording, outline: Outline, costs: dict[str, Any]) -> None:
+        self.check_new()
+        for name, content in recording.files.items():
+            files.write(self.path / name, content)
+        files.write(self.path / "config.toml", recording.config())
+        self.save_costs(costs)
+        plan = {field.name: getattr(outline, field.name) for field in dataclasses.fields(outline)}
+        document = {
+            "format": FORMAT,
+            "versions": versions(),
+            "sources": recording.sources,
+            "request": recording.document,
+            "outline": plan,
+        }
+        files.write(self.path / "run.json", json.dumps(document | {"digest": _digest(document)}))
+
+    @functools.cached_property
+    def document(self) -> dict[str, Any]:
+        """The content of run.json."""
+        if not (file := self.path / "run.json").is_file():
+            raise InputError(f"{self.path} is not a run directory: it has no run.json.")
+        try:
+            stored = dict(json.loads(file.read_bytes()))
+            if stored["format"] in range(1, FORMAT + 1):
+                document = migrations.document(stored)
+                return {key: document[key] for key in _KEYS}
+        except (OSError, ValueError, TypeError, KeyError) as error:
+            raise InputError(f"{file} cannot be read: {error!r}") from None
+        raise InputError(
+            f"{self.path} has format {stored['format']}, and this jaxrl reads up to {FORMAT}. "
+            "Upgrade jaxrl."
+        )
+
+    @functools.cached_property
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.path / "checkpoints", self.document["digest"])
+
+    def curves_under_way(self) -> list[Arrays]:
+        """For each cohort with a checkpoint: `point` and each curve, with a row for a member."""
+        return [*self.checkpoints.curves(), *migrations.curves(self.path / "checkpoints")]
+
+    def save_costs(self, costs: dict[str, Any]) -> None:
+        files.write(self.path / "costs.json", json.dumps(costs))
+
+    def save_part(self, batch: str, first: int, arrays: Arrays) -> None:
+        file = self.path / "parts" / f"{batch}.{first}.npz"
+        files.write_arrays(file, arrays, self.document["digest"])
+
+    def is_complete(self, run: Run) -> bool:
+        """Whether `finish` has nothing left to do."""
+        whole = all(costs_in(self._json(name)) for name in ("summary.json", "costs.json"))
+        there = (self.path / "curves.csv").exists() and not self._missing_configs(run)
+        return run.finished and whole and there and not (self.path / "parts").exists()
+
+    def finish(self, run: Run) -> None:
+        """Writes the results, and what follows from them, if missing. It can be done again."""
+        if not (file := self.path / "results.npz").exists():
+            self.save_costs(run.costs)
+            batches = run.members.batches
+            arrays = {f"{x}/{name}": y for x in batches for name, y in batches[x].items()}
+            files.write_arrays(file, arrays, self.document["digest"])
+        if not (self.path / "curves.csv").exists():
+            with files.writing(self.path / "curves.csv") as csv:
+                write_curves(run, csv)
+        self._write_best_configs(run)
+        if not costs_in(self._json("costs.json")):
+            self.save_costs(run.costs)
+        if not costs_in(self._json("summary.json")):
+            files.write(self.path / "summary.json", json.dumps(run.summary, allow_nan=False))
+        files.remove(self.path / "checkpoints")
+        files.remove(self.path / "parts")
+
+    def _missing_configs(self, run: Run) -> dict[str, int]:
+        named = zip(best_configs(run.summary), run.summary["best"], strict=True)
+        points = {name: best["point"] for name, best in named if best["mean"] is not None}
+        return {name: point for name, point in points.items() if not (self.path / name).exists()}
+
+    def _write_best_configs(self, run: Run) -> None:
+        if missing := self._missing_configs(run):
+            recording, points = Recording(run.experiment), run.experiment.points
+            configs = {x: recording.config_of(points[y]).encode() for x, y in missing.items()}
+            for name, content in (recording.files | configs).items():
+                if not (self.path / name).exists():
+                    files.write(self.path / name, content)
+
+    def read(self, force: bool = False) -> Run:
+        """Needs no lock, so it also works while the run goes on. It imports nothing.
+
+        Its policies need the user's code, which must be as it was, unless `force` is set.
+        """
+        document = self.document
+        if not force and document["format"] > 1 and document["digest"] != _digest(document):
+            raise InputError(
+                f"{self.path / 'run.json'} has been edited. Restore it: for other steps or fields, "
+                "edit a copy of config.toml and train that. If you only renamed a module, "
+                "resume, eval and export take --force."
+            )
+        outline = Outline(**document["outline"])
+        finished = any((self.path / x).exists() for x in ("results.npz", "summary.json"))
+        try:
+            results = self._results(outline) if finished else self._parts()
+        except FileNotFoundError:  # a part, since the run has just finished
+            return self.read(force)
+        costs = costs_in(self._json("costs.json")) or costs_in(self._json("summary.json"))
+        experiment = functools.partial(self._experiment, force)
+        return Run(outline, results, costs or unknown_costs(), finished, self.path, experiment)
+
+    def _results(self, outline: Outline) -> Results:
+        results, file = Results(), self.path / "results.npz"
+        try:
+            arrays = files.read_arrays(file, self.document["digest"])
+        except (files.DamageError, FileNotFoundError) as error:
+            raise InputError(f"{self.path}: its results cannot be read: {error}") from None
+        for batch in dict.fromkeys(name.partition("/")[0] for name in arrays):
+            results.add(batch, under(batch, arrays))
+        # A run without a digest can only be told by its shapes and its summary.
+        summary = {} if self.document["digest"] else self._json("summary.json")
+        if not outline.describes(results, summary.get("points", [])):
+            raise InputError(f"{file} does not fit {self.path / 'run.json'}. Is it another run's?")
+        return results
+
+    def _parts(self) -> Results:
+        results = Results()
+        for part in sorted(self.path.glob("parts/*.npz")):
+            try:
+                arrays = files.read_arrays(part, self.document["digest"])
+                results.add(part.name.partition(".")[0], arrays)
+            except files.DamageError as error:
+                logger.warning("%s. Its members count as unfinished.", error)
+        return results
+
+    @outside_runs()
+    def _experiment(self, force: bool) -> Experiment:
+        document = self.document
+        request = located(document["request"], self.path)
+        replayed = Experiment(Request(**migrations.request(request, self.path, document["format"])))
+        now = {} if force else sources(replayed)
+        for name, then in document["sources"].items():
+            if now.get(name, then) != then:
+                raise InputError(
+                    f"{name} has changed since the run began. Restore it, or use --force."
+                )
+        return replayed
+
+    def _json(self, name: str) -> dict[str, Any]:
+        """Of a file that can be made again; empty if it is missing or damaged."""
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            return dict(json.loads((self.path / name).read_bytes()))
+        return {}
+
+
+def best_configs(summary: dict[str, Any]) -> list[str]:
+    """The file of each entry of `best`."""
+    best = summary["best"]
+    return ["best.toml" if len(best) == 1 else f"best-{entry['point']}.toml" for entry in best]
+
+
+def versions() -> dict[str, str]:
+    packages = ("jaxrl", "jax", "jaxlib", "flax", "optax", "numpy")
+    return {"python": platform.python_version()} | {x: metadata.version(x) for x in packages}
+
+
+def _digest(document: dict[str, Any]) -> str:
+    return digest(json.dumps({x: y for x, y in document.items() if x != "digest"}).encode())
