@@ -1,6 +1,6 @@
 """The only loop over time, instances, members and devices. It writes no file."""
 
-from jaxrl.engine.cohort import Cohort, Pauses, Trained, leaf_name, typed
+from jaxrl.engine.cohort import Cohort, Pauses, Snapshot, Trained
 from jaxrl.engine.collecting import collect
 from jaxrl.engine.devices import Layout, use_all_cores
 from jaxrl.engine.evaluation import Evaluation, play_members
@@ -25,6 +25,7 @@ __all__ = [
     "Plan",
     "Population",
     "Progress",
+    "Snapshot",
     "Trained",
     "UnfitError",
     "check",
@@ -34,13 +35,11 @@ __all__ = [
     "evaluate",
     "host_memory",
     "init_member",
-    "leaf_name",
     "member_key",
     "nbytes",
     "play_members",
     "policy_like",
     "signature",
     "train_member",
-    "typed",
     "use_all_cores",
 ]

@@ -4,17 +4,18 @@ import collections
 import contextlib
 import itertools
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, get_args
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxrl.core import Agent, Env, InputError, Policy, Score, Transition
+from jaxrl.core import Agent, Env, Policy, Score, Transition
 from jaxrl.engine import programs
 from jaxrl.engine.devices import Layout
 from jaxrl.engine.evaluation import Evaluation, rounds_for
+from jaxrl.engine.member import Member
 from jaxrl.engine.meter import Meter
 from jaxrl.engine.pace import Pace
 from jaxrl.engine.plan import Plan
@@ -22,9 +23,16 @@ from jaxrl.engine.strays import Stray
 from jaxrl.engine.tally import Tally
 from jaxrl.planning import Grader
 
-Snapshot = dict[str, NDArray[Any]]  # a cohort's whole state; it does not depend on the layout
-
 logger = logging.getLogger("jaxrl")
+
+
+class Snapshot(NamedTuple):
+    """The whole state of a cohort. It does not depend on the layout."""
+
+    members: Member
+    sums: Tally
+    evaluations: dict[str, NDArray[Any]]
+    segments: int
 
 
 class Trained(NamedTuple):
@@ -65,7 +73,7 @@ class Cohort:
         self._count, self._meter = count, meter
         names = compiled.advance.out_info[1].names
         sums = np.zeros((count, plan.curve_points, len(names)), order="F")  # members side by side
-        self._tally = Tally(sums, names)
+        self._tally = compiled.advance.out_info[1].replace(sums=sums)
         self._grades: dict[str, NDArray[Any]] = {}  # [count, curve_points]
         episodic = points[0].step_limit is not None
         self._metric = names[0] if data is not None else "return" if episodic else "reward"
@@ -75,47 +83,39 @@ class Cohort:
         self.grader: Grader | None = None
         self.progressed = False  # since it started, or its latest snapshot
 
-    def start(self, seed: int, seeds: NDArray[Any], snapshot: Snapshot | None) -> None:
-        if snapshot is None:
+    def start(
+        self, seed: int, seeds: NDArray[Any], restore: Callable[[Snapshot], Snapshot] | None
+    ) -> None:
+        if restore is None:
             indices = jax.device_put(seeds.astype(np.uint32), self._layout.sharding)
             self._members = self._programs.init(np.uint32(seed), *self._points, indices)
             return
 
-        def restore(path: Any, like: Any) -> Any:
-            stored = snapshot.get(f"member/{leaf_name(path)}")
-            if not like.size:
-                stored = np.zeros((self._count, *like.shape[1:]), like.dtype)
-            shape = like.shape[1:] + (2,) * _is_key(like)
-            if stored is None or stored.shape[1:] != shape:
-                raise InputError(
-                    f"The checkpoint's {leaf_name(path)} does not fit. Did the code change?"
-                )
-            padded: Any = typed(stored, like)[np.arange(self._layout.size) % self._count]
+        def one(like: Any) -> Any:
+            if _is_key(like):
+                return jax.ShapeDtypeStruct((*like.shape[1:], 2), np.uint32)
+            return jax.ShapeDtypeStruct(like.shape[1:], like.dtype)
+
+        def place(stored: Any, like: Any) -> Any:
+            padded = stored[np.arange(self._layout.size) % self._count]
             leaf = (
                 jax.random.wrap_key_data(padded, impl="threefry2x32") if _is_key(like) else padded
             )
             return jax.device_put(leaf, self._layout.sharding)
 
-        self._members = jax.tree.map_with_path(restore, self._programs.init.out_info)
-        self._tally.sums[...] = snapshot["sums"]
-        self._grades = {
-            x.removeprefix("grade/"): np.array(snapshot[x])
-            for x in snapshot
-            if x.startswith("grade/")
-        }
-        self._stretches = int(snapshot["stretches"][0])
+        likes = self._programs.init.out_info
+        snapshot = restore(Snapshot(jax.tree.map(one, likes), self._tally, {}, 0))
+        self._members = jax.tree.map(place, snapshot.members, likes)
+        self._tally.sums[...] = snapshot.sums.sums
+        self._grades = jax.tree.map(np.array, snapshot.evaluations)
+        self._stretches = snapshot.segments
         done = sum(x for _, x in itertools.islice(self._plan.stretches(), self._stretches))
         self._meter.skip(done * self._plan.rollout_steps * self._count)
 
     def snapshot(self) -> Snapshot:
         self.progressed = False
         members = jax.tree.map(lambda x: jax.random.key_data(x) if _is_key(x) else x, self._members)
-        leaves = jax.tree.leaves_with_path(self._fetch(members))
-        return (
-            {f"member/{leaf_name(path)}": leaf for path, leaf in leaves}
-            | {f"grade/{name}": grade for name, grade in self._grades.items()}
-            | {"sums": self._tally.sums, "stretches": np.array([self._stretches])}
-        )
+        return Snapshot(self._fetch(members), self._tally, self._grades, self._stretches)
 
     @property
     def problems(self) -> tuple[Env, Any]:
@@ -203,23 +203,13 @@ class Cohort:
         return jax.tree.map(lambda x: x[: self._count].copy(), jax.device_get(tree))
 
 
-def _means(rounds: Iterable[Snapshot], episodes: int) -> Snapshot:
+def _means(rounds: Iterable[Any], episodes: int) -> dict[str, Any]:
     """Over the first `episodes` of rounds of `[members, episodes]`, in float64."""
     totals: dict[str, Any] = collections.defaultdict(float)
     for index, results in enumerate(rounds):
         for name, values in results.items():
             totals[name] += values[:, : episodes - index * values.shape[1]].sum(axis=1, dtype=float)
     return {name: total / episodes for name, total in totals.items()}
-
-
-def leaf_name(path: Any) -> str:
-    """What a leaf of a pytree is stored under."""
-    return jax.tree_util.keystr(path, simple=True, separator=".")
-
-
-def typed(stored: NDArray[Any], like: Any) -> NDArray[Any]:
-    """NumPy stores a dtype that is not its own, such as bfloat16, as plain bytes."""
-    return stored.view(like.dtype) if stored.dtype.kind == "V" else stored
 
 
 def _is_key(leaf: Any) -> bool:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl.core import Agent, Env, Transition, noise
-from jaxrl.engine.tally import Tally, added, joined, measured, no_totals, values_of
+from jaxrl.engine.tally import Tally, added, measured, no_totals, values_of
 
 if TYPE_CHECKING:
     from jaxrl.engine.member import Member
@@ -28,4 +28,4 @@ def stretch(
     zeros = no_totals(jax.eval_shape(fit, member.agent_state, 0)[1])
     state, sums = jax.lax.fori_loop(0, iterations, iterate, (member.agent_state, zeros))
     member = member._replace(agent_state=state, time=member.time.plus(iterations))
-    return member, Tally.of(joined(values_of(sums), {"steps": jnp.float32(iterations)}))
+    return member, Tally.of(values_of(sums), {"steps": jnp.float32(iterations)})

@@ -165,7 +165,7 @@ def _stretch(
         time=member.time.plus(rollouts * length),
         episode_reward=episode_reward,
     )
-    return (member, strays), Tally.of(joined(agent_metrics, sums, counts))
+    return (member, strays), Tally.of(agent_metrics, sums, counts)
 
 
 def _draw_rollout(env: Env, agent: Agent, streams: Streams, num_envs: int, time: Counter64) -> Any:

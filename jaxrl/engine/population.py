@@ -1,7 +1,7 @@
 """Members that share a program, and training them a cohort at a time."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -92,14 +92,14 @@ class Population:
         members: range,
         meter: Meter,
         pauses: Pauses | None = None,
-        snapshot: Snapshot | None = None,
+        restore: Callable[[Snapshot], Snapshot] | None = None,
     ) -> Trained:
         """Trains and grades one cohort.
 
         Args:
           members: usually `layout.size` at most, but a snapshot may come from a larger machine.
           pauses: where the caller may save or stop the cohort.
-          snapshot: of these members, to go on from.
+          restore: gives the snapshot to resume from, given its shapes.
         """
         evaluation = self.evaluation
         assert evaluation.gamma is not None
@@ -115,7 +115,7 @@ class Population:
             stacked = jax.tree.map(lambda *leaves: programs.narrow(np.stack(leaves))[rows], *points)
             cohort = Cohort(compiled, layout, self.plan, self.data, stacked, len(members), meter)
             cohort.checks_observations = self._check_observations
-            cohort.start(self.seed, seeds, snapshot)
+            cohort.start(self.seed, seeds, restore)
             every = evaluation.every
             if isinstance(answers := compiled.grade.out_info[1], Answers):
                 with meter.phase("evaluate"):

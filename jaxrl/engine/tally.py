@@ -63,10 +63,12 @@ class Tally(struct.PyTreeNode):
 
     sums: Any  # [..., names]
     names: tuple[str, ...] = struct.field(pytree_node=False)
+    agent_names: tuple[str, ...] = struct.field(pytree_node=False, default=())
 
     @classmethod
-    def of(cls, sums: Metrics) -> "Tally":
-        return cls(jnp.stack(list(sums.values())), tuple(sums))
+    def of(cls, of_agent: Metrics, *others: Metrics) -> "Tally":
+        sums = joined(of_agent, *others)
+        return cls(jnp.stack(list(sums.values())), tuple(sums), tuple(of_agent))
 
     def __getitem__(self, name: str) -> Any:
         return self.sums[..., self.names.index(name)]

@@ -12,7 +12,8 @@ from jaxrl.agents import Random
 from jaxrl.config.experiment import Experiment, Point
 from jaxrl.core import InputError
 from jaxrl.runs.outline import Outline
-from jaxrl.runs.results import Arrays, Results, Stage, flatten
+from jaxrl.runs.results import Arrays, Results, Stage
+from jaxrl.runs.store import migrations
 
 BASELINE_STEPS = 1000  # at most, where the score is the reward of training
 
@@ -36,7 +37,7 @@ class Batch:
         return np.array(self.points)[positions], seeds
 
     def flatten(self, members: range, trained: engine.Trained) -> Arrays:
-        return flatten(trained, *self.identify(members))
+        return migrations.encode_members(trained, *self.identify(members))
 
     def unfinished(self, results: Results) -> NDArray[np.bool_]:
         points, seeds = self.identify(range(self.population.size))

@@ -30,6 +30,7 @@ from jaxrl.runs.keeper import Keeper, seconds_between_checkpoints
 from jaxrl.runs.outline import Outline
 from jaxrl.runs.results import Arrays, Stage
 from jaxrl.runs.stages import Trainer
+from jaxrl.runs.store import migrations
 from jaxrl.runs.store.directory import versions
 
 RETRIES = 10  # of a task whose worker or node died
@@ -139,7 +140,7 @@ class _UntilCheckpoint(engine.Pauses):
         if self._due is None:
             self._due = now + seconds_between_checkpoints(self._asked, now - self._started)
         elif now >= self._due:
-            raise _PausedError(cohort.snapshot(), cohort.curves())
+            raise _PausedError(migrations.encode_snapshot(cohort.snapshot()), cohort.curves())
 
 
 def _job(experiment: Experiment) -> Any:
@@ -167,8 +168,9 @@ def _train(
     (batch,) = batches(*_replayed(job), stage, points)
     batch.population.layout = engine.Layout(tuple(jax.local_devices()[:1]), len(members))
     pauses = _UntilCheckpoint(checkpoint_seconds)
+    restore = functools.partial(migrations.decode_snapshot, snapshot) if snapshot else None
     try:
-        trained = batch.population.train(members, engine.Meter(), pauses, snapshot)
+        trained = batch.population.train(members, engine.Meter(), pauses, restore)
     except _PausedError as paused:
         return paused.args
     return batch.flatten(members, trained), None

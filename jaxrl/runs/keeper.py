@@ -11,6 +11,7 @@ from typing import Any
 from jaxrl import engine
 from jaxrl.runs.batches import Batch, spans
 from jaxrl.runs.results import Arrays, Results
+from jaxrl.runs.store import migrations
 from jaxrl.runs.store.directory import Directory
 
 CHECKPOINT_SECONDS = 60
@@ -77,7 +78,9 @@ class Keeper:
         stop = self._stop
         if self.directory and cohort.progressed and (now or stop or started - self._saved >= due):
             with self.meter.phase("save"):
-                self.checkpoint(batch, members, cohort.snapshot(), cohort.curves())
+                self.checkpoint(
+                    batch, members, migrations.encode_snapshot(cohort.snapshot()), cohort.curves()
+                )
             self._saved = time.monotonic()
             self._took = self._saved - started
         if stop:  # a signal that has come since is for the next pause, which saves first

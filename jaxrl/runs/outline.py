@@ -31,7 +31,7 @@ class Outline:
     confirm_points: int
     confirm_seeds: int
     values: list[dict[str, Any]]
-    plans: list[list[int]]  # the fields of `engine.Plan`
+    plans: list[engine.Plan]
     groups: list[int]  # the first point with the same environment: those compete
     thresholds: list[float | None]  # the scores that count as solved
 
@@ -48,7 +48,7 @@ class Outline:
             settings.confirm_points,
             settings.confirm_seeds or max(settings.seeds, FEWEST_FRESH_SEEDS),
             values=[plain(point.values) for point in points],
-            plans=[list(vars(point.plan).values()) for point in points],
+            plans=[point.plan for point in points],
             groups=[first.setdefault(point.env, index) for index, point in enumerate(points)],
             thresholds=[
                 point.env.solved_at if point.env.default_score == evaluation.rank_by else None
@@ -57,7 +57,7 @@ class Outline:
         )
 
     def plan(self, point: int) -> engine.Plan:
-        return engine.Plan(*self.plans[point])
+        return self.plans[point]
 
     @functools.cached_property
     def contests(self) -> list[list[int]]:

@@ -7,11 +7,8 @@ A *batch* is the members of one stage that share a program. It has the arrays `p
 import collections
 from typing import Any, Literal
 
-import jax
 import numpy as np
 from numpy.typing import NDArray
-
-from jaxrl import engine
 
 Stage = Literal["sweep", "baseline", "confirm"]
 Arrays = dict[str, NDArray[Any]]
@@ -54,20 +51,6 @@ class Results:
             return {}
         batch, rows = self._index[stage, point]
         return {name: array[rows] for name, array in self._parts[batch][0].items()}
-
-
-def flatten(trained: engine.Trained, point: NDArray[Any], seed: NDArray[Any]) -> Arrays:
-    leaves = jax.tree.leaves_with_path(trained.policies)
-    return (
-        {
-            "point": point.astype(np.int64),
-            "seed": seed.astype(np.int64),
-            "diverged": trained.diverged,
-        }
-        | {f"result/{name}": values for name, values in trained.results.items()}
-        | {f"curve/{name}": values for name, values in trained.curves.items()}
-        | {f"policy/{engine.leaf_name(path)}": leaf for path, leaf in leaves}
-    )
 
 
 def under(prefix: str, arrays: Arrays) -> Arrays:

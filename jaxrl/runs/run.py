@@ -18,6 +18,7 @@ from jaxrl.interop.playing import play_in_gymnasium
 from jaxrl.runs import statistics
 from jaxrl.runs.outline import Outline, plain
 from jaxrl.runs.results import Arrays, Results, Stage, under
+from jaxrl.runs.store import migrations
 from jaxrl.runs.summary import summarise
 
 _STAGES: tuple[Stage, Stage] = "sweep", "confirm"
@@ -97,10 +98,7 @@ class Run:
         if not (arrays := self.members.of(stage, point)):
             raise InputError(f"Point {point} has no finished member.")
         _, env, agent, plan = self.experiment.points[point]
-        like = engine.policy_like(plan.budget, (env, agent))
-        return jax.tree.map_with_path(
-            lambda path, leaf: engine.typed(arrays[f"policy/{engine.leaf_name(path)}"], leaf), like
-        )
+        return migrations.decode_policies(arrays, engine.policy_like(plan.budget, (env, agent)))
 
     def evaluate(
         self, point: int | None = None, episodes: int | None = None, gymnasium: str | None = None

@@ -1,5 +1,6 @@
 """The course of a run: the sweep, the baseline, and the leaders again on fresh seeds."""
 
+import functools
 from collections.abc import Callable
 
 from jaxrl.config.experiment import Experiment
@@ -7,6 +8,7 @@ from jaxrl.runs import batches as batching
 from jaxrl.runs.batches import Batch, batches
 from jaxrl.runs.keeper import Keeper, Saving
 from jaxrl.runs.outline import Outline
+from jaxrl.runs.store import migrations
 
 # Trains the unfinished members of some batches, and hands them to the keeper.
 Trainer = Callable[[list[Batch]], None]
@@ -49,9 +51,9 @@ def local_trainer(keeper: Keeper) -> Trainer:
             for members in keeper.cohorts(batch, population.layout.size):
                 keeper.stop_if_told()
                 pauses = Saving(keeper, batch, members)
-                trained = population.train(
-                    members, keeper.meter, pauses, keeper.snapshot(batch, members)
-                )
+                stored = keeper.snapshot(batch, members)
+                restore = functools.partial(migrations.decode_snapshot, stored) if stored else None
+                trained = population.train(members, keeper.meter, pauses, restore)
                 keeper.note(devices=max(keeper.costs["devices"], len(population.layout.devices)))
                 keeper.add(batch, members, batch.flatten(members, trained))
 

@@ -8,8 +8,8 @@ from jaxrl.engine import Meter
 from jaxrl.runs import statistics, verdict
 from jaxrl.runs.outline import Outline, plain
 from jaxrl.runs.results import Results, Stage
+from jaxrl.runs.store.migrations import FORMAT
 
-FORMAT = 2
 DISTANCES = ("optimality_gap", "q_error", "value_error")  # from the exact values
 
 

@@ -1,7 +1,6 @@
 """The run directory; docs/runs.md describes its format."""
 
 import contextlib
-import dataclasses
 import functools
 import itertools
 import json
@@ -23,7 +22,8 @@ from jaxrl.runs.run import Run
 from jaxrl.runs.store import files, lock, migrations
 from jaxrl.runs.store.checkpoints import Checkpoints
 from jaxrl.runs.store.curves_csv import write_curves
-from jaxrl.runs.summary import FORMAT, costs_in, unknown_costs
+from jaxrl.runs.store.migrations import FORMAT
+from jaxrl.runs.summary import costs_in, unknown_costs
 
 _KEYS = ("format", "versions", "sources", "request", "outline", "digest")
 _BEFORE_THE_START = {lock.LOCK, lock.MARKER, INPUTS, "config.toml", "costs.json", "run.json"}
@@ -67,13 +67,12 @@ class Directory:
             files.write(self.path / name, content)
         files.write(self.path / "config.toml", recording.config())
         self.save_costs(costs)
-        plan = {field.name: getattr(outline, field.name) for field in dataclasses.fields(outline)}
         document = {
             "format": FORMAT,
             "versions": versions(),
             "sources": recording.sources,
             "request": recording.document,
-            "outline": plan,
+            "outline": migrations.encode_outline(outline),
         }
         files.write(self.path / "run.json", json.dumps(document | {"digest": _digest(document)}))
 
@@ -158,7 +157,7 @@ class Directory:
                 "edit a copy of config.toml and train that. If you only renamed a module, "
                 "resume, eval and export take --force."
             )
-        outline = Outline(**document["outline"])
+        outline = migrations.decode_outline(document["outline"])
         finished = any((self.path / x).exists() for x in ("results.npz", "summary.json"))
         try:
             results = self._results(outline) if finished else self._parts()

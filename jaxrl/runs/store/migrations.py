@@ -1,7 +1,10 @@
-"""All that is known about earlier formats of the run directory.
+"""The names under which a run is stored, and all that is known about earlier formats.
+
+The rest of the package hands this module pytrees and named values, so renaming an attribute or
+reordering a dataclass changes no stored run: it takes at most one new row in a table here.
 
 Format 1 is that of version 0.1.0. Its files stay as they are and are converted as they are read,
-but for its checkpoints, which resuming replaces.
+except for its checkpoints, which resuming replaces.
 """
 
 import hashlib
@@ -11,20 +14,145 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
+from numpy.typing import NDArray
 
+from jaxrl import engine
 from jaxrl.config import registry
 from jaxrl.config.recording import INPUTS, mapped
-from jaxrl.core import InputError
+from jaxrl.core import InputError, Policy
 from jaxrl.core.fields import declarations
 from jaxrl.envs.finite import table_file
 from jaxrl.envs.finite.files import read_text
 from jaxrl.envs.finite.named_model import NamedModel
-from jaxrl.runs.results import Arrays
+from jaxrl.runs.outline import Outline
+from jaxrl.runs.results import Arrays, under
 from jaxrl.runs.store import files
 from jaxrl.runs.store.checkpoints import Checkpoints
 
+FORMAT = 2
+
+# A leaf is stored under its attribute path. Each row maps the start of a path as it is today to
+# the start of its stored name, and the first row that matches applies. Rows for `agent_state`,
+# `memory` and policies apply only where the agent's state, or the policy, has a class of ours.
+_MEMBER_NAMES: dict[str, str] = {}
+_POLICY_NAMES: dict[str, str] = {}
+
+# The stored key of each field of a run's outline, and the order of the numbers of a stored plan.
+_OUTLINE_KEYS = {
+    "unit": "unit",
+    "rank_by": "rank_by",
+    "direction": "direction",
+    "gamma": "gamma",
+    "seeds": "seeds",
+    "confirm_points": "confirm_points",
+    "confirm_seeds": "confirm_seeds",
+    "values": "values",
+    "plans": "plans",
+    "groups": "groups",
+    "thresholds": "thresholds",
+}
+_PLAN_FIELDS = ("rollouts", "rollout_length", "num_envs", "curve_points")
+
 logger = logging.getLogger("jaxrl")
+
+
+def encode_outline(outline: Outline) -> dict[str, Any]:
+    """Returns a run's outline as run.json stores it."""
+    plans = [[getattr(plan, name) for name in _PLAN_FIELDS] for plan in outline.plans]
+    return {key: getattr(outline, name) for name, key in _OUTLINE_KEYS.items()} | {"plans": plans}
+
+
+def decode_outline(stored: dict[str, Any]) -> Outline:
+    """Reverses `encode_outline`."""
+    plans = [engine.Plan(**dict(zip(_PLAN_FIELDS, x, strict=True))) for x in stored["plans"]]
+    return Outline(**{name: stored[key] for name, key in _OUTLINE_KEYS.items()} | {"plans": plans})
+
+
+def encode_members(trained: engine.Trained, points: NDArray[Any], seeds: NDArray[Any]) -> Arrays:
+    """Returns trained members, with their `[members]` point and seed indices, as named arrays."""
+    return (
+        {"point": points.astype(np.int64), "seed": seeds.astype(np.int64)}
+        | {"diverged": trained.diverged}
+        | {f"result/{name}": values for name, values in trained.results.items()}
+        | {f"curve/{name}": values for name, values in trained.curves.items()}
+        | _policy_leaves(trained.policies)
+    )
+
+
+def decode_policies(arrays: Arrays, like: Policy) -> Policy:
+    """Returns the stacked policies in the arrays of `encode_members`, given the shapes of one."""
+    count = len(arrays["seed"])
+    leaves = [_read_leaf(arrays, name, x, count) for name, x in _policy_leaves(like).items()]
+    return jax.tree.structure(like).unflatten(leaves)
+
+
+def encode_snapshot(snapshot: engine.Snapshot) -> Arrays:
+    """Returns a cohort's snapshot as the named arrays of a checkpoint."""
+    sums = np.stack([snapshot.sums[name] for name in _sum_columns(snapshot)], axis=-1)
+    return (
+        _member_leaves(snapshot.members)
+        | {f"grade/{name}": values for name, values in snapshot.evaluations.items()}
+        | {"sums": sums, "stretches": np.array([snapshot.segments])}
+    )
+
+
+def decode_snapshot(arrays: Arrays, like: engine.Snapshot) -> engine.Snapshot:
+    """Reverses `encode_snapshot`. `like` has the shapes of one member and the names of the sums."""
+    count, named = len(arrays["sums"]), _member_leaves(like.members)
+    leaves = [_read_leaf(arrays, name, x, count) for name, x in named.items()]
+    columns = [_sum_columns(like).index(name) for name in like.sums.names]
+    return engine.Snapshot(
+        members=jax.tree.structure(like.members).unflatten(leaves),
+        sums=like.sums.replace(sums=arrays["sums"][..., columns]),
+        evaluations=under("grade", arrays),
+        segments=int(arrays["stretches"][0]),
+    )
+
+
+def _read_leaf(arrays: Arrays, name: str, like: Any, count: int) -> NDArray[Any]:
+    """Returns the leaf with this stored name as `[count, *like.shape]`, whatever its format."""
+    shape = (count, *like.shape)
+    # Format 1 had plain sums in place of a `value` and a `residue`, and stored no empty array.
+    stored = arrays.get(name, arrays.get(name.removesuffix(".value")))
+    if not like.size or (stored is None and name.endswith(".residue")):
+        stored = np.zeros(shape, like.dtype)
+    if stored is None or stored.shape != shape:
+        raise InputError(f"The stored {name} does not fit. Did the code change?")
+    # NumPy stores a dtype that is not its own, such as bfloat16, as plain bytes.
+    return stored.view(like.dtype) if stored.dtype.kind == "V" else stored
+
+
+def _member_leaves(member: engine.Member) -> dict[str, Any]:
+    foreign = () if _is_ours(member.agent_state) else ("agent_state.", "memory.")
+    rows = {path: name for path, name in _MEMBER_NAMES.items() if not path.startswith(foreign)}
+    return _named_leaves("member", member, rows)
+
+
+def _policy_leaves(policy: Policy) -> dict[str, Any]:
+    return _named_leaves("policy", policy, _POLICY_NAMES if _is_ours(policy) else {})
+
+
+def _named_leaves(group: str, tree: Any, rows: dict[str, str]) -> dict[str, Any]:
+    """Returns the leaves of a pytree, in order, by their stored names."""
+    named = {}
+    for keys, leaf in jax.tree.leaves_with_path(tree):
+        path = jax.tree_util.keystr(keys, simple=True, separator=".")
+        start = next((x for x in rows if f"{path}.".startswith(f"{x}.")), "")
+        named[f"{group}/{rows.get(start, '')}{path.removeprefix(start)}"] = leaf
+    return named
+
+
+def _is_ours(node: Any) -> bool:
+    return type(node).__module__.startswith("jaxrl.")
+
+
+def _sum_columns(snapshot: engine.Snapshot) -> list[str]:
+    """Returns the names of the columns of a checkpoint's `sums`, which it does not store."""
+    names, of_agent = snapshot.sums.names, snapshot.sums.agent_names
+    last = [name for name in ("episode_length", "steps") if name in {*names} - {*of_agent}]
+    return [*sorted(of_agent), *sorted({*names} - {*of_agent, *last}), *last]
 
 
 def document(stored: dict[str, Any]) -> dict[str, Any]:
@@ -91,8 +219,9 @@ def checkpoints(folder: Path, current: Checkpoints) -> None:
             arrays = reader.restore(checkpoint.resolve() / "state")
         names = {str(index): name for index, name in enumerate(about["names"])}
         state = {names[index]: np.asarray(array) for index, array in arrays.items()}
+        state["member/episode_reward"] = state.pop("member/instances.total_reward")
         curves = files.read_arrays(checkpoint / "curves.npz")
-        current.save(about["batch"], range(*about["members"]), _with_residues(state), curves)
+        current.save(about["batch"], range(*about["members"]), state, curves)
         break
     for checkpoint in reversed(older):
         files.remove(checkpoint)
@@ -106,21 +235,6 @@ def curves(folder: Path) -> Iterator[Arrays]:
             return
         except (FileNotFoundError, files.DamageError):
             continue
-
-
-def _with_residues(state: Arrays) -> Arrays:
-    """Format 1 had plain float32 sums. A name that the member does not have is never read."""
-    state["member/episode_reward"] = state.pop("member/instances.total_reward")
-    residues = {
-        "member/agent_state.table.values": "member/agent_state.table.residue",
-        "member/agent_state.policy.weights": "member/agent_state.residue",
-    }
-    # A drifting bandit's means are its state, or lie inside a wrapper's.
-    means = [x for x in state if x.startswith("member/instances.state") and state[x].ndim == 3]
-    sums = ["member/episode_reward", *means]
-    state |= {f"{name}.value": state[name] for name in sums}
-    residues |= {name: f"{name}.residue" for name in sums}
-    return {y: np.zeros_like(state[x]) for x, y in residues.items() if x in state} | state
 
 
 def _newest_first(folder: Path) -> list[Path]:
