@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-slow test-gymnax lint test-benchmarks docs benchmarks results
+.PHONY: run test test-slow test-gymnax lint test-benchmarks docs site benchmarks results
 
 run: $(VENV)/installed
 	$(BIN)/jaxrl train cartpole-dqn
@@ -25,9 +25,13 @@ lint: $(VENV)/installed-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: $(VENV)/installed
+docs: $(VENV)/installed-docs
 	$(BIN)/python -m jaxrl.report.reference > docs/fields.md
 	$(BIN)/python -m benchmarks.page
+	$(MAKE) site
+
+site: $(VENV)/installed-docs
+	$(BIN)/mkdocs build --strict
 
 benchmarks: $(VENV)/installed
 	$(BIN)/python -m benchmarks

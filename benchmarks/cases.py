@@ -1,4 +1,4 @@
-"""What is measured. Every side of a case is given the same arguments."""
+"""The benchmark cases. Every library in a case receives the same arguments."""
 
 import dataclasses
 from typing import Any
@@ -6,11 +6,11 @@ from typing import Any
 
 @dataclasses.dataclass(frozen=True)
 class Side:
-    """A library on some cores. Its worker is `workers/run_<library>.py`."""
+    """A library running on a number of cores. Its worker is `workers/run_<library>.py`."""
 
     library: str
     cores: int = 1
-    cached: bool = False  # it keeps the compilation cache of the side before it
+    cached: bool = False  # whether it reuses the compilation cache of the previous side
 
     @property
     def name(self) -> str:
@@ -19,15 +19,15 @@ class Side:
 
 @dataclasses.dataclass(frozen=True)
 class Case:
-    """One piece of work. The first side is ours on one core, which the others are compared with."""
+    """One workload. The first side is jaxrl on one core, and the others are compared with it."""
 
     section: str
-    series: str  # cases of one series differ in size alone
+    series: str  # cases of one series differ only in size
     size: int | None
-    task: str  # the function of each worker that does it
+    task: str  # the name of the function that each worker runs
     arguments: dict[str, Any]
     sides: tuple[Side, ...]
-    flops: float | None = None  # in the matrix products of one step
+    flops: float | None = None  # the operations in the matrix products of one step
     repeats: int = 3
 
     @property
@@ -59,11 +59,11 @@ PQN = {
 }
 Q_LEARNING = {"steps": 20_000, "seeds": 4096, "gamma": 0.99, "epsilon": 0.2}
 GRID = {"slip": 0.2, "gamma": 0.99, "tolerance": 1e-4}
-# The steps in all, for each number of instances.
+# The total steps for each number of instances.
 CPU_STEPS = {1: 2**19, 16: 2**22, 256: 2**24, 4096: 2**25, 65_536: 2**25}
 ACCELERATOR_STEPS = {x: x * 2**14 for x in (4096, 65_536, 2**20)}
 
-# Of one observation through the 4-64-64-2 network, and back to every weight.
+# The operations in a forward and a backward pass of one observation through the 4-64-64-2 network.
 FORWARD = 2 * (4 * 64 + 64 * 64 + 64 * 2)
 BACKWARD = 2 * FORWARD - 2 * 4 * 64
 PQN_FLOPS = 2 * FORWARD + PQN["epochs"] * (FORWARD + BACKWARD)
@@ -71,7 +71,7 @@ QUICK_STEPS = 2048
 
 
 def cases(backend: str = "cpu") -> list[Case]:
-    """An accelerator has wider cases too, and only the sides that run on it."""
+    """Returns all cases. An accelerator adds larger ones, and omits CPU-only libraries."""
     rest = *_members(), *_planning(), *_growth(), *_whole()
     if backend == "cpu":
         return [*_learning(), *_stepping(CPU_STEPS), *rest]
@@ -82,7 +82,7 @@ def cases(backend: str = "cpu") -> list[Case]:
 
 
 def quick_cases(backend: str) -> list[Case]:
-    """The first case of each task, cut short. They prove that the workers run, and no more."""
+    """Returns a shortened first case of each task, which only checks that the workers run."""
     first: dict[str, Case] = {}
     for case in cases(backend):
         first.setdefault(case.task, case)
@@ -174,10 +174,10 @@ def _whole() -> list[Case]:
     peers = REJAX, Side("stable-baselines3")
 
     def case(env: str, sides: tuple[Side, ...], repeats: int) -> Case:
-        arguments = {"name": env, "steps": None}  # each side's own
+        arguments = {"name": env, "steps": None}  # each library uses its own number
         return Case("whole", env, None, "learn_task", arguments, sides, repeats=repeats)
 
-    # A peer takes several minutes for one agent of the last two.
+    # On these two tasks, another library takes several minutes per agent.
     slow = [case(env, (OURS, *peers), 2) for env in ("mountain-car", "acrobot")]
     return [case("cartpole", (OURS, AGAIN, *peers), 3), *slow]
 

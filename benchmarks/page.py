@@ -14,11 +14,11 @@ from benchmarks.pages import DOCS, filled
 
 RESULTS, PAGE = Path(__file__).parent / "results.json", DOCS / "benchmarks.md"
 GPU_RESULTS = RESULTS.with_name("results_gpu.json")
-COLOURS = {"jaxrl": "C0", "gymnax": "C1", "gymnasium": "C2", "quantecon": "C3"}
+COLORS = {"jaxrl": "C0", "gymnax": "C1", "gymnasium": "C2", "quantecon": "C3"}
 AXES = {
-    "stepping": ("instances", "steps a second"),
-    "members": ("members", "steps a second"),
-    "planning": ("states", "backups a second"),
+    "stepping": ("instances", "steps per second"),
+    "members": ("members", "steps per second"),
+    "planning": ("states", "backups per second"),
 }
 
 
@@ -28,7 +28,7 @@ def text() -> str:
 
 
 def plot(results: dict[str, Any], section: str) -> Figure:
-    """A panel for each series, with the median and the range of each side's runs."""
+    """Draws one panel per series, with the median and the range of each library's samples."""
     cases = tables.section(results, section)
     across, up = AXES[section]
     series = [list(group) for _, group in itertools.groupby(cases, lambda case: case["series"])]
@@ -39,8 +39,8 @@ def plot(results: dict[str, Any], section: str) -> Figure:
         for name in group[0]["sides"]:
             runs = [tables.rates(case["sides"][name]) for case in group]
             low, middle, high = ([pick(x) for x in runs] for pick in (min, median, max))
-            panel.loglog(sizes, middle, "o-", color=COLOURS[name], label=name, markersize=4)
-            panel.fill_between(sizes, low, high, color=COLOURS[name], alpha=0.2, linewidth=0)
+            panel.loglog(sizes, middle, "o-", color=COLORS[name], label=name, markersize=4)
+            panel.fill_between(sizes, low, high, color=COLORS[name], alpha=0.2, linewidth=0)
         panel.set(title=group[0]["series"], xlabel=across)
         panel.grid(alpha=0.3)
     panels[0].set_ylabel(up)

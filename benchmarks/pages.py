@@ -1,4 +1,4 @@
-"""Filling in the generated parts of a page of the manual."""
+"""Fills in the generated parts of the manual's pages."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -8,7 +8,7 @@ DOCS = Path(__file__).parent.parent / "docs"
 
 
 def markdown(rows: Iterable[Iterable[str]]) -> str:
-    """A table whose first row is its heading. It reads well on a terminal too."""
+    """Formats an aligned Markdown table, whose first row is the heading."""
     cells = [tuple(row) for row in rows]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, tuple("-" * width for width in widths))
@@ -16,10 +16,10 @@ def markdown(rows: Iterable[Iterable[str]]) -> str:
 
 
 def filled(page: Path, parts: Mapping[str, str]) -> str:
-    """The page's text, with each part between `<!-- NAME -->` and the next `<!-- end -->`."""
+    """Returns the page with each part placed between `<!-- NAME -->` and `<!-- end -->`."""
     return re.sub(
         r"<!-- (?!end)(\w+) -->\n.*?<!-- end -->",
-        lambda found: f"<!-- {found[1]} -->\n{parts[found[1]]}\n<!-- end -->",
+        lambda found: f"<!-- {found[1]} -->\n\n{parts[found[1]]}\n\n<!-- end -->",
         page.read_text(encoding="utf-8"),
         flags=re.DOTALL,
     )

@@ -1,4 +1,4 @@
-"""Trains the presets on seeds that none was tuned on, and rewrites docs/results.md."""
+"""Trains the presets on seeds that no preset was tuned on, and rewrites docs/results.md."""
 
 import argparse
 import json
@@ -28,7 +28,7 @@ OTHER_SEEDS = {
     "frozenlake-q-learning": 1024,
     "tic-tac-toe-afterstate": 64,
 }
-LONG = {"backgammon-td-full"}  # which `benchmarks.backgammon` records
+LONG = {"backgammon-td-full"}  # `benchmarks.backgammon` records these instead
 ABLATION = "mountain-car-dqn-ablation"
 # The mean return of DQN in Stable-Baselines3's zoo, with its steps, and in CleanRL's benchmark.
 PUBLISHED = {
@@ -39,7 +39,7 @@ PUBLISHED = {
 
 
 def run(preset: str) -> dict[str, Any]:
-    """The command as a user types it, with a cold compilation cache."""
+    """Runs the command as a user would type it, with a cold compilation cache."""
     seeds = OTHER_SEEDS.get(preset, SEEDS)
     arguments = ["train", preset, "--seeds", str(seeds), "--set", f"seed={SEED}"]
     with tempfile.TemporaryDirectory() as folder:
@@ -72,24 +72,24 @@ def page(document: dict[str, Any]) -> str:
     results = document["presets"]
     single = {name: x for name, x in sorted(results.items()) if name != ABLATION}
     presets = [
-        ("preset", "seeds", "steps", "score", *_HEADINGS, "gap", "random", "time"),
+        ("Preset", "Seeds", "Steps", "Score", *_HEADINGS, "Gap", "Random", "Time"),
         *(_row(name, result) for name, result in single.items()),
     ]
     published = [
-        ("preset", "here", "Stable-Baselines3 zoo", "CleanRL"),
+        ("Preset", "jaxrl", "Stable-Baselines3 zoo", "CleanRL"),
         *((f"`{x}`", _with_steps(single[x]["points"][0]), *y) for x, y in PUBLISHED.items()),
     ]
     ablation = [
-        ("point", *_HEADINGS),
+        ("Point", *_HEADINGS),
         *((x["values"]["name"], *_figures(x)) for x in results[ABLATION]["points"]),
     ]
     matches = [
         (
-            "preset",
-            "games trained",
-            "games a second and core",
-            "against pubeval",
-            "against GNU Backgammon",
+            "Preset",
+            "Training games",
+            "Games per second per core",
+            "Wins against pubeval",
+            "Wins against GNU Backgammon",
         ),
         *(_match(name, x) for name, x in sorted(document["matches"].items())),
     ]
@@ -104,7 +104,7 @@ def page(document: dict[str, Any]) -> str:
     return filled(PAGE, parts)
 
 
-_HEADINGS = ("mean", "95% interval", "median", "solved")
+_HEADINGS = ("Mean", "95% interval", "Median", "Solved")
 
 
 def _kept(point: dict[str, Any]) -> dict[str, Any]:
@@ -141,8 +141,8 @@ def _row(name: str, result: dict[str, Any]) -> tuple[str, ...]:
 
 
 def _match(name: str, result: dict[str, Any]) -> tuple[str, ...]:
-    shares = ("{:.1%} ({:.1%} to {:.1%})".format(*result[x]) for x in ("pubeval", "gnubg"))
-    return f"`{name}`", f"{result['trained']:,}", f"{result['games_per_second']:.0f}", *shares
+    rates = ("{:.1%} ({:.1%} to {:.1%})".format(*result[x]) for x in ("pubeval", "gnubg"))
+    return f"`{name}`", f"{result['trained']:,}", f"{result['games_per_second']:.0f}", *rates
 
 
 def _with_steps(point: dict[str, Any]) -> str:

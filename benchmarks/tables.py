@@ -1,4 +1,4 @@
-"""The results of a run as Markdown tables. Each figure is the median of a side's runs."""
+"""Benchmark results as Markdown tables. Each figure is the median of a library's samples."""
 
 import itertools
 import math
@@ -12,19 +12,28 @@ from jaxrl.report import numbers
 
 Row = tuple[str, ...]
 
+# The recorded runs identify cases and sides by name, so clearer labels are applied only here.
+LABELS = {
+    "jaxrl, again": "jaxrl, warm cache",
+    "the same, batch 128": "dqn, 1,024 instances, batch 128",
+    "the same, graded 50 times": "q-learning x 4,096, 50 evaluations",
+    "dqn's steps": "dqn steps",
+    "dqn's replay": "dqn replay buffer size",
+}
+
 
 def parts(results: dict[str, Any]) -> dict[str, str]:
-    """The tables for which the run has a case."""
+    """Returns, by name, each table for which the results have at least one case."""
     tables = {
         "learning": _learning(results),
-        "stepping": _sizes(section(results, "stepping"), "instances", "steps"),
-        "members": _sizes(section(results, "members"), "members", "steps"),
-        "planning": _sizes(section(results, "planning"), "states", "backups"),
+        "stepping": _sizes(section(results, "stepping"), "Instances", "steps"),
+        "members": _sizes(section(results, "members"), "Members", "steps"),
+        "planning": _sizes(section(results, "planning"), "States", "backups"),
         "growth": _growth(results),
         "compiling": _compiling(results),
         "whole": _whole(section(results, "whole")),
     }
-    listed = {name: list(rows) for name, rows in tables.items()}
+    listed = {name: list(map(_labeled, rows)) for name, rows in tables.items()}
     filled = {name: markdown(_trimmed(rows)) for name, rows in listed.items() if rows[1:]}
     return {"machine": _machine(results)} | filled
 
@@ -53,7 +62,7 @@ def _peak(results: dict[str, Any]) -> float | None:
 
 
 def _learning(results: dict[str, Any]) -> Iterator[Row]:
-    yield "case", "side", "speed", "range", "jaxrl's lead", "of the peak", "compile", "memory"
+    yield "Case", "Library", "Speed", "Range", "Speedup", "Of peak", "Compile", "Memory"
     peak = _peak(results)
     for case in section(results, "learning"):
         ours = median(rates(case["sides"]["jaxrl"]))
@@ -62,14 +71,14 @@ def _learning(results: dict[str, Any]) -> Iterator[Row]:
                 continue
             rate, cores = median(rates(side)), name.endswith("cores")
             lead = f"({rate / ours:.2f} x one core)" if cores else _times(ours / rate)
-            share = peak and case["flops"] and rate * case["flops"] / peak
+            fraction = peak and case["flops"] and rate * case["flops"] / peak
             yield (
                 case["name"] * (name == "jaxrl"),
                 name,
                 numbers.rate(rate, "steps"),
                 _range(rates(side)),
                 lead * (name != "jaxrl"),
-                f"{share:.{0 if share > 0.1 else 1}%}" if share and not cores else "",
+                f"{fraction:.{0 if fraction > 0.1 else 1}%}" if fraction and not cores else "",
                 _seconds(side["compile_seconds"]),
                 _memory(side),
             )
@@ -77,7 +86,7 @@ def _learning(results: dict[str, Any]) -> Iterator[Row]:
 
 def _sizes(cases: list[dict[str, Any]], size: str, unit: str) -> Iterator[Row]:
     peers = list(dict.fromkeys(x for case in cases for x in case["sides"] if x != "jaxrl"))
-    yield "case", size, "jaxrl", "range", "memory", *(y for x in peers for y in (x, "jaxrl's lead"))
+    yield "Case", size, "jaxrl", "Range", "Memory", *(y for x in peers for y in (x, "Speedup"))
     for case in cases:
         ours = case["sides"]["jaxrl"]
         rate = median(rates(ours))
@@ -90,8 +99,8 @@ def _sizes(cases: list[dict[str, Any]], size: str, unit: str) -> Iterator[Row]:
 
 
 def _growth(results: dict[str, Any]) -> Iterator[Row]:
-    yield "ten times", "from", "to", "time", "memory before", "after"
-    labels = {"members": "{}'s members", "growth": "{}", "planning": "states, for a sweep"}
+    yield "Quantity", "From", "To", "Time ratio", "Memory before", "Memory after"
+    labels = {"members": "{} members", "growth": "{}", "planning": "states (time per iteration)"}
     for name, label in labels.items():
         for small, large in itertools.combinations(section(results, name), 2):
             tenfold = math.isclose(large["size"], 10 * small["size"], rel_tol=0.03)
@@ -103,7 +112,7 @@ def _growth(results: dict[str, Any]) -> Iterator[Row]:
 
 
 def _compiling(results: dict[str, Any]) -> Iterator[Row]:
-    yield "case", "first run", "second run", "share", "XLA's part, first", "second", "share"
+    yield "Case", "Cold cache", "Warm cache", "Ratio", "XLA only, cold", "XLA only, warm", "Ratio"
     for case in section(results, "learning"):
         if again := case["sides"].get("jaxrl, again"):
             row = [case["name"]]
@@ -114,7 +123,7 @@ def _compiling(results: dict[str, Any]) -> Iterator[Row]:
 
 
 def _whole(cases: list[dict[str, Any]]) -> Iterator[Row]:
-    yield "task", "side", "agents", "time", "range", "compile", "solved", "mean return", "memory"
+    yield "Task", "Library", "Agents", "Time", "Range", "Compile", "Solved", "Mean return", "Memory"
     for case in cases:
         threshold = envs.REGISTRY[case["name"]]().solved_at
         for name, side in case["sides"].items():
@@ -132,8 +141,12 @@ def _whole(cases: list[dict[str, Any]]) -> Iterator[Row]:
             )
 
 
+def _labeled(row: Row) -> Row:
+    return tuple(LABELS.get(cell, cell) for cell in row)
+
+
 def _trimmed(rows: list[Row]) -> Iterator[Row]:
-    """Without the columns that have only a heading."""
+    """Drops the columns that have only a heading."""
     return zip(*(x for x in zip(*rows, strict=True) if any(x[1:])), strict=True)
 
 

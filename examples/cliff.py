@@ -1,4 +1,4 @@
-"""On the cliff, Q-learning finds the better policy and SARSA earns more while it explores."""
+"""On cliff walking, Q-learning finds the better greedy policy, but SARSA earns more in training."""
 
 import matplotlib.pyplot as plt
 import numpy as np

@@ -1,4 +1,4 @@
-"""Three learners on mountain car, with the middle half of their seeds shaded."""
+"""Plots the median and the interquartile range of three agents' returns on mountain car."""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -8,9 +8,9 @@ import jaxrl
 jaxrl.use_all_cores()
 
 points = {
-    "DQN, holding its random actions": {},
+    "DQN, temporally extended epsilon-greedy": {},
     "DQN, plain epsilon-greedy": {"agent.extended": False},
-    "linear SARSA over tiles": {"agent": jaxrl.agents.LinearSARSA(), "num_envs": 1},
+    "linear SARSA with tile coding": {"agent": jaxrl.agents.LinearSARSA(), "num_envs": 1},
 }
 run = jaxrl.train(
     jaxrl.envs.MountainCar(),

@@ -1,4 +1,4 @@
-"""How much random play does fitted Q-iteration need to find the optimal way across the lake?"""
+"""How many random transitions does fitted Q-iteration need to solve FrozenLake?"""
 
 import numpy as np
 

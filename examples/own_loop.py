@@ -1,4 +1,4 @@
-"""Q-learning written by hand over the pure functions, for 256 seeds at once, graded exactly."""
+"""Q-learning in a custom training loop, vectorized over 256 seeds and evaluated exactly."""
 
 import jax
 import jax.numpy as jnp
@@ -14,13 +14,13 @@ def learn(key):
     def step(carry, key):
         q, state = carry
         act_key, step_key, reset_key = jax.random.split(key, 3)
-        chances = rules.epsilon_greedy(q[state], None, epsilon=0.3)
-        action = noise.sample(chances, jax.random.uniform(act_key))
-        following, outcome = env.step(state, action, noise.draw(env.step_noise, step_key))
-        target = rules.q_target(outcome.reward, gamma * ~outcome.terminated, q[following])
+        probabilities = rules.epsilon_greedy(q[state], None, epsilon=0.3)
+        action = noise.sample(probabilities, jax.random.uniform(act_key))
+        next_state, outcome = env.step(state, action, noise.draw(env.step_noise, step_key))
+        target = rules.q_target(outcome.reward, gamma * ~outcome.terminated, q[next_state])
         q = q.at[state, action].add(0.05 * (target - q[state, action]))
         start = env.reset(noise.draw(env.reset_noise, reset_key))
-        return (q, jnp.where(outcome.terminated, start, following)), None
+        return (q, jnp.where(outcome.terminated, start, next_state)), None
 
     start = jnp.zeros((env.observation_space.n, env.action_space.n)), env.reset(())
     return jax.lax.scan(step, start, jax.random.split(key, 20_000))[0][0]

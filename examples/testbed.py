@@ -1,4 +1,4 @@
-"""The ten-armed testbed (Sutton and Barto, figure 2.2): 2,000 problems for each way to explore."""
+"""The ten-armed testbed (Sutton and Barto, figure 2.2): 2,000 problems per exploration method."""
 
 import matplotlib.pyplot as plt
 
@@ -29,5 +29,5 @@ for name, curves in zip(points, run.curves, strict=True):
     print(f"{name}: mean reward {curves['reward'].mean():.3f}")
 top.set(ylabel="mean reward")
 top.legend()
-bottom.set(xlabel="plays", ylabel="share of the best arm")
+bottom.set(xlabel="plays", ylabel="fraction of optimal actions")
 figure.savefig("testbed.png")

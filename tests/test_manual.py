@@ -1,6 +1,7 @@
-"""Every example, and every code block of the manual, runs at a small size."""
+"""Every example, docstring example and code block of the manual runs."""
 
 import dataclasses
+import doctest
 import importlib.util
 import re
 import runpy
@@ -20,20 +21,22 @@ from jaxrl.config.reading import read_config
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parent.parent
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 MOST = {"steps": 2048, "iterations": 4, "seeds": 2, "samples": 2, "evaluation.episodes": 2}
 
 
 def blocks(page):
-    """Each as its language, the file that it stands for, and its text."""
-    pattern = r"^```(\w*)(?: title=(\S+))?\n(.*?)^```"
+    """Returns the language, the file name and the text of each code block."""
+    pattern = r'^```(\w*)(?: title="(\S+)")?\n(.*?)^```'
     found = re.findall(pattern, page.read_text(), re.DOTALL | re.MULTILINE)
-    assert 2 * len(found) == page.read_text().count("```"), f"{page} has a block of another form"
+    assert 2 * len(found) == page.read_text().count("```"), (
+        f'{page}: a fence must be ```LANGUAGE, optionally with title="FILE"'
+    )
     return found
 
 
-@pytest.fixture(autouse=True)
-def small_and_elsewhere(monkeypatch, tmp_path):
+@pytest.fixture
+def small(monkeypatch):
     begin = Experiment.__init__
 
     def shrunk(self, request):
@@ -44,6 +47,10 @@ def small_and_elsewhere(monkeypatch, tmp_path):
         begin(self, dataclasses.replace(request, values=values))
 
     monkeypatch.setattr(Experiment, "__init__", shrunk)
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(monkeypatch, tmp_path):
     monkeypatch.setattr("jaxrl.use_all_cores", lambda: None)
     monkeypatch.setattr("jaxrl.cli.runtime.configure", lambda: None)
     monkeypatch.setenv("MPLBACKEND", "agg")
@@ -52,7 +59,7 @@ def small_and_elsewhere(monkeypatch, tmp_path):
 
 
 def run_command(words):
-    """What would install, take minutes or need a cluster is checked and not carried out."""
+    """Runs a command, or only checks it if it would install, take minutes or need a cluster."""
     if words[0] == "jaxrl":
         arguments = words[1 : words.index(">")] if ">" in words else words[1:]
         result = CliRunner().invoke(app, arguments + ["--dry-run"] * ("--ray" in words))
@@ -73,6 +80,7 @@ def marked(page):
     return pytest.param(page, id=page.name, marks=[pytest.mark.gymnax] * needs)
 
 
+@pytest.mark.usefixtures("small")
 @pytest.mark.parametrize("page", [marked(page) for page in PAGES if blocks(page)])
 def test_the_blocks_of_a_page_run_in_order(page):
     namespace = {"__name__": __name__}
@@ -94,7 +102,22 @@ def test_the_blocks_of_a_page_run_in_order(page):
             assert title or language == "text", f"a block of {language!r} would go untested"
 
 
+@pytest.mark.usefixtures("small")
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda x: x.name)
 def test_an_example_runs(script, capsys):
     runpy.run_path(str(script), run_name="__main__")
     assert re.search(r"\d", printed := capsys.readouterr().out) and "nan" not in printed
+
+
+def modules_with_examples():
+    files = [x for x in sorted(ROOT.glob("jaxrl/**/*.py")) if ">>> " in x.read_text()]
+    names = (".".join(x.relative_to(ROOT).with_suffix("").parts) for x in files)
+    return [name.removesuffix(".__init__") for name in names]
+
+
+@pytest.mark.parametrize("name", modules_with_examples())
+def test_the_docstring_examples_of_a_module_give_their_output(name):
+    """They run at full size, since they show their results."""
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    result = doctest.testmod(importlib.import_module(name), optionflags=flags)
+    assert result.attempted and not result.failed

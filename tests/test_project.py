@@ -1,24 +1,66 @@
 """The manual and the packaging stay in step with the code."""
 
+import inspect
 import json
 import re
 import tomllib
 from pathlib import Path
 
+import pytest
 import typer
 
+import jaxrl
 from benchmarks import page, presets
 from benchmarks.cases import cases
+from jaxrl import agents
 from jaxrl.cli.commands import app
 from jaxrl.config import registry
 from jaxrl.report import reference
 
 ROOT = Path(__file__).parent.parent
-PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def test_the_page_of_fields_is_current():
     assert (ROOT / "docs/fields.md").read_text() == reference.markdown() + "\n", "run `make docs`"
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("dqn", "`num_envs` defaults to 16."),
+        ("pqn", "`num_envs` defaults to 32."),
+        ("sarsa", "`num_envs` defaults to 1, and `rollout_length` is fixed at 1."),
+    ],
+)
+def test_list_shows_the_default_rollout_of_an_agent(name, expected):
+    assert expected in "".join(map(str, reference.render_entry(name).renderables))
+
+
+def test_the_api_reference_has_every_public_name():
+    text = "".join(x.read_text() for x in ROOT.glob("docs/api/*.md"))
+    listed = set(re.findall(r"^::: (\S+)", text, re.MULTILINE))
+
+    def missing(module):
+        """A listed module documents its whole `__all__`."""
+        for name in module.__all__:
+            if (path := f"{module.__name__}.{name}") not in listed:
+                value = getattr(module, name)
+                yield from missing(value) if inspect.ismodule(value) else [path]
+
+    assert list(missing(jaxrl)) == []
+
+
+def test_the_table_of_other_libraries_has_our_real_defaults():
+    sections = re.split(r"^## ", (ROOT / "docs/hyperparameters.md").read_text(), flags=re.MULTILINE)
+    for name in ("DQN", "DDPG", "PQN"):
+        (section,) = (x for x in sections if x.startswith(f"{name}\n"))
+        agent = getattr(agents, name)()
+        defaults = agent.as_dict() | {"num_envs": agent.default_num_envs}
+        cells = [line.split("|")[-3] for line in section.splitlines() if line.startswith("|")]
+        shown = re.findall(r"`(\w+)` \(([\d.,e-]+)\)", " ".join(cells))
+        numbers = {x: float(y.replace(",", "")) for x, y in shown if defaults.get(x) is not None}
+        assert len(numbers) > 5 and numbers == {x: defaults[x] for x in numbers}
 
 
 def test_the_page_of_results_has_every_preset_as_it_was_recorded():
@@ -73,8 +115,8 @@ def test_the_wheel_holds_every_package():
     assert set(listed) == found | {"jaxrl.presets"}
 
 
-def test_the_manual_names_each_run_that_it_goes_on_with():
-    """`train` numbers a default name that is taken, as it is after `make run`."""
+def test_the_manual_names_each_run_that_it_uses_later():
+    """`train` appends a number to a default name that is taken, as it is after `make run`."""
     for page_ in PAGES:
         text = "".join(re.findall(r"```.*?```", page_.read_text(), re.DOTALL))
         used = re.findall(r"(?:resume|report|eval|export|backgammon) (runs/[\w-]+)", text)

@@ -1,4 +1,4 @@
-"""The manual's job script, with stand-ins for `jaxrl` and `scontrol`."""
+"""Tests the manual's Slurm job script, with stubs for `jaxrl` and `scontrol`."""
 
 import os
 import re

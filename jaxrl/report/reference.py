@@ -1,11 +1,12 @@
-"""Tables made from the field declarations, for `jaxrl list` and docs/fields.md.
+"""Generates tables from the field declarations, for `jaxrl list` and docs/fields.md.
 
 `python -m jaxrl.report.reference` prints that page.
 """
 
 import inspect
+import re
 import typing
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rich import box
@@ -16,47 +17,59 @@ from rich.text import Text
 from jaxrl.agents.networks import Convolutions
 from jaxrl.config import registry
 from jaxrl.config.settings import FitSettings, Settings
-from jaxrl.core import Fields, InputError
+from jaxrl.core import Agent, Fields, InputError
 from jaxrl.core.errors import suggest
-from jaxrl.core.fields import REQUIRED, Declaration, declarations
+from jaxrl.core.fields import REQUIRED, UNSET, Declaration, declarations
 from jaxrl.engine import Evaluation
 from jaxrl.envs import WRAPPERS
 from jaxrl.planning import Solver
 from jaxrl.report import numbers
 
-_HEADINGS = ("field", "default", "values", "meaning")
-_STATIC = "* static: each value needs a compiled program of its own."
+_HEADINGS = ("Field", "Default", "Values", "Meaning")
+_STATIC = "A field marked * is static: each of its values needs a separate compilation."
+_UNSET = "A default of unset is None in Python. The field's description says what then applies."
+_DOCSTRING_SECTION = re.compile(
+    r"^(?:Args|Attributes|Examples?|Raises|References?):$", re.MULTILINE
+)
 _RUN_SETTINGS = {
     "settings": Settings,
     "evaluation": Evaluation,
     "solve": Solver,
     "fit": FitSettings,
 }
+_GROUPS: dict[str, Mapping[str, type]] = {
+    "Run settings": _RUN_SETTINGS,
+    "Environments": registry.BUILT_IN["env"],
+    "Wrappers": WRAPPERS,
+    "Agents": registry.BUILT_IN["agent"],
+}
 
 
 def render_index() -> Group:
-    """Everything that has a name, with a line about each."""
+    """Returns the output of `jaxrl list`: every built-in name, with a one-line description."""
     groups = {
         title: {name: _describe(cls).splitlines()[0] for name, cls in classes.items()}
-        for title, classes in (
-            ("environments", registry.BUILT_IN["env"]),
-            ("wrappers", WRAPPERS),
-            ("agents", registry.BUILT_IN["agent"]),
-            ("run", _RUN_SETTINGS),
-        )
+        for title, classes in _GROUPS.items()
     }
-    groups["presets"] = {
+    groups["Presets"] = {
         name: file.read_text(encoding="utf-8").splitlines()[0].removeprefix("# ")
         for name, file in registry.presets().items()
     }
     parts: list[RenderableType] = []
     for title, entries in groups.items():
         parts += [_table((title, ""), entries.items()), Text()]
-    return Group(*parts, Text("`jaxrl list NAME` shows the fields of one, or a preset's config."))
+    return Group(*parts, Text("`jaxrl list NAME` shows an entry's fields, or a preset's config."))
 
 
 def render_entry(name: str) -> RenderableType:
-    """The fields of an environment or an agent, or the text of a preset."""
+    """Returns the output of `jaxrl list NAME`: a class's fields, or the text of a preset.
+
+    Args:
+        name: A built-in name, a preset, or any environment or agent name that a config accepts.
+
+    Raises:
+        InputError: If the name is unknown.
+    """
     classes, presets = _classes(), registry.presets()
     if (key := registry.canonical(name)) in presets:
         return Text(presets[key].read_text(encoding="utf-8").rstrip())
@@ -68,37 +81,63 @@ def render_entry(name: str) -> RenderableType:
         raise InputError(f"{name!r} is unknown. {suggest(name, [*classes, *presets])}")
     rows = _rows(classes[key])
     parts: list[RenderableType] = [Text(_describe(classes[key]))]
+    if defaults := _rollout_defaults(classes[key]):
+        parts += [Text(), Text(defaults)]
     if rows:
         parts += [Text(), _table(_HEADINGS, rows)]
     if any(row[0].endswith("*") for row in rows):
         parts += [Text(), Text(_STATIC)]
+    if any(row[1] == UNSET for row in rows):
+        parts += [Text(_UNSET)]
     return Group(*parts)
 
 
 def markdown() -> str:
-    """The reference page of all fields."""
+    """Returns the text of docs/fields.md."""
     lines = [
-        "# Fields",
+        "# Fields and defaults",
         "",
-        "Made from the declarations by `make docs`. `jaxrl list NAME` shows the same.",
+        "This page lists every [field](glossary.md#field) with its default value. `make docs`",
+        "generates it from the declarations, and `jaxrl list NAME` prints the same information.",
+        "A [preset](glossary.md#preset) can override these defaults.",
         "",
-        f"\\{_STATIC}",
+        f"- {_STATIC.replace('*', '`*`')}",
+        f"- {_UNSET.replace('unset', '`unset`')}",
     ]
-    for name, cls in _classes().items():
-        lines += ["", f"## {name}", "", _describe(cls)]
-        if rows := _rows(cls):
-            cells = [(f"`{field}`", f"`{default}`", *rest) for field, default, *rest in rows]
-            table = [_HEADINGS, ["---"] * len(_HEADINGS), *cells]
-            lines += ["", *(f"| {' | '.join(row)} |" for row in table)]
+    for title, classes in _GROUPS.items():
+        lines += ["", f"## {title}"]
+        for name, cls in classes.items():
+            lines += ["", f"### {name}", "", _describe(cls)]
+            if defaults := _rollout_defaults(cls):
+                lines += ["", defaults]
+            if rows := _rows(cls):
+                cells = [(f"`{field}`", f"`{default}`", *rest) for field, default, *rest in rows]
+                table = [_HEADINGS, ["---"] * len(_HEADINGS), *cells]
+                lines += ["", *(f"| {' | '.join(row)} |" for row in table)]
     return "\n".join(lines)
 
 
 def _classes() -> dict[str, Any]:
-    return _RUN_SETTINGS | registry.BUILT_IN["env"] | WRAPPERS | registry.BUILT_IN["agent"]
+    return {name: cls for classes in _GROUPS.values() for name, cls in classes.items()}
 
 
 def _describe(cls: type) -> str:
-    return inspect.cleandoc(cls.__doc__ or "")
+    """Returns the prose of a docstring, without the sections meant for the API reference."""
+    return _DOCSTRING_SECTION.split(inspect.cleandoc(cls.__doc__ or ""))[0].rstrip()
+
+
+def _rollout_defaults(cls: type) -> str:
+    """Describes an agent's default rollout, whose `num_envs` is not among the agent's fields."""
+    if not issubclass(cls, Agent) or inspect.isabstract(cls):
+        return ""
+    try:
+        agent = cls()
+    except InputError:  # a custom agent with a required field has no default instance
+        return ""
+    text = f"With this agent, `num_envs` defaults to {agent.default_num_envs}"
+    if "rollout_length" not in declarations(cls):
+        text += f", and `rollout_length` is fixed at {agent.rollout_length}"
+    return text + "."
 
 
 def _rows(cls: type) -> list[tuple[str, str, str, str]]:
