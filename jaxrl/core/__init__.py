@@ -8,25 +8,3 @@ from jaxrl.core.fields import Fields, field
 from jaxrl.core.model import FiniteModel
 from jaxrl.core.schedules import Budget, Clock
 from jaxrl.core.spaces import Box, Discrete, Space
-
-__all__ = [
-    "Afterstate",
-    "Agent",
-    "Box",
-    "Budget",
-    "Clock",
-    "Discrete",
-    "Env",
-    "FieldError",
-    "Fields",
-    "FiniteModel",
-    "InputError",
-    "Metrics",
-    "Outcome",
-    "Policy",
-    "Score",
-    "Space",
-    "Transition",
-    "field",
-    "noise",
-]

@@ -1,4 +1,4 @@
-"""A user's own network, optimiser or features, in a form that can be written down."""
+"""References to a user's own network, optimizer or features that can be written in a config."""
 
 import ast
 import dataclasses
@@ -13,14 +13,31 @@ from jaxrl.core.errors import InputError
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class CallableSpec:
-    """A class or a function with some keywords. As text: `optax:adamw(weight_decay=0.01)`."""
+    """A class or a function with keyword arguments, such as `optax:adamw(weight_decay=0.01)`.
+
+    Attributes:
+        target: The class or function.
+        keywords: Its keyword arguments, as pairs sorted by name.
+    """
 
     target: Any
     keywords: tuple[tuple[str, Any], ...] = ()
 
     @classmethod
     def of(cls, given: Any, keywords: Mapping[str, Any] | None = None) -> "CallableSpec":
-        """From text, a `functools.partial`, or the class or function itself."""
+        """Creates a spec from any of the forms that a user may give.
+
+        Args:
+            given: An import path with optional keywords, a `functools.partial`, or the class or
+                function itself.
+            keywords: Keyword arguments, if `given` is the class or function itself.
+
+        Returns:
+            A hashable spec.
+
+        Raises:
+            InputError: If the path cannot be imported, or a keyword's value is not hashable.
+        """
         if isinstance(given, CallableSpec):
             return given
         if isinstance(given, str):
@@ -31,14 +48,15 @@ class CallableSpec:
         elif isinstance(given, functools.partial) and not given.args:
             given, keywords = given.func, given.keywords
         pairs = ((x, tuple(y) if isinstance(y, list) else y) for x, y in (keywords or {}).items())
-        recipe = cls(given, tuple(sorted(pairs)))
+        spec = cls(given, tuple(sorted(pairs)))
         try:
-            hash(recipe)
+            hash(spec)
         except TypeError:
-            raise InputError(f"{recipe} should hold only numbers, text and tuples.") from None
-        return recipe
+            raise InputError(f"{spec} should hold only numbers, text and tuples.") from None
+        return spec
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        """Calls the target with the stored keywords in addition to these arguments."""
         return self.target(*arguments, **dict(self.keywords), **keywords)
 
     def __repr__(self) -> str:
@@ -54,7 +72,7 @@ class CallableSpec:
 
 
 def resolve(path: str) -> Any:
-    """What stands at an import path such as `my_module:name`."""
+    """Imports and returns the object at a path such as `my_module:name`."""
     try:
         return pkgutil.resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
@@ -64,18 +82,14 @@ def resolve(path: str) -> Any:
 
 
 def split_keywords(text: str) -> tuple[str, dict[str, Any]]:
-    """`name(size=8)` as the name and its keywords. They are literals: nothing is run."""
+    """Splits `name(size=8)` into the name and its literal keywords, without running any code."""
     name, bracket, rest = text.partition("(")
     try:
         call: Any = ast.parse(f"call({rest if bracket else ')'}", mode="eval").body
-        if (
-            call.args
-            or not isinstance(call.func, ast.Name)
-            or not all(entry.arg for entry in call.keywords)
-        ):
+        unnamed = call.args or not all(entry.arg for entry in call.keywords)
+        if unnamed or not isinstance(call.func, ast.Name):
             raise ValueError
         return name.strip(), {entry.arg: ast.literal_eval(entry.value) for entry in call.keywords}
     except (SyntaxError, ValueError, TypeError, AttributeError):
-        raise InputError(
-            f"{text!r} should have only plain keywords, as in {name}(size=8)."
-        ) from None
+        example = f"{name}(size=8)"
+        raise InputError(f"{text!r} should have only plain keywords, as in {example}.") from None

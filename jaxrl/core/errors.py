@@ -1,4 +1,4 @@
-"""What is raised for a mistake of the user's or a failure of the machine, as opposed to a bug."""
+"""The exceptions for invalid input and for failures of the machine, as opposed to bugs."""
 
 import difflib
 from collections.abc import Iterable
@@ -34,15 +34,20 @@ _ALIASES = {
 
 
 class InputError(ValueError):
-    """Bad input. The message alone is enough to find the mistake and fix it."""
+    """The input is invalid. The message says what is wrong and how to fix it."""
 
 
 class RunError(RuntimeError):
-    """A run had to stop, as on a full disk. What it had saved is intact, and it can be resumed."""
+    """A run had to stop, as on a full disk. Its saved files are intact, and it can be resumed."""
 
 
 class FieldError(InputError):
-    """Bad input for one key, which callers may qualify: `gamma` becomes `agent.gamma`."""
+    """The value of one field is invalid.
+
+    Args:
+        key: The name of the field. Callers may qualify it, so that `gamma` becomes `agent.gamma`.
+        problem: What is wrong and how to fix it, as text that follows the name.
+    """
 
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(key, problem)
@@ -53,7 +58,7 @@ class FieldError(InputError):
 
 
 class UnusedFieldError(FieldError):
-    """A key was given a value that has no effect, because of the value of `switch`."""
+    """A field was given a value that has no effect, because of the value of the field `switch`."""
 
     def __init__(self, key: str, switch: str, value: object) -> None:
         problem = f"has no effect with {switch} = {value!r}. Remove it, or change {switch}."
@@ -62,16 +67,14 @@ class UnusedFieldError(FieldError):
 
 
 def aliases(name: object) -> list[str]:
-    """Our names for what another library calls `name`."""
+    """Returns jaxrl's names for the field that another library calls `name`."""
     return [ours for ours, theirs in _ALIASES.items() if str(name).lower() in theirs.split()]
 
 
 def suggest(name: object, choices: Iterable[str]) -> str:
-    """A sentence that offers the choice nearest to `name`, or all of them if none is near."""
+    """Returns a sentence that suggests the choice nearest to `name`, or else lists all choices."""
     choices = list(choices)
-    nearest = [x for x in aliases(name) if x in choices] or difflib.get_close_matches(
-        str(name).lower(), choices, n=1
-    )
-    if nearest:
+    similar = difflib.get_close_matches(str(name).lower(), choices, n=1)
+    if nearest := [x for x in aliases(name) if x in choices] or similar:
         return f"Did you mean {nearest[0]!r}?"
     return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."

@@ -1,4 +1,4 @@
-"""Importing a package that only some users need."""
+"""Imports of optional dependencies."""
 
 import importlib
 from typing import Any
@@ -7,15 +7,24 @@ from jaxrl.core.errors import InputError
 
 
 class MissingExtraError(InputError, ImportError):
-    """The message has the command that installs it."""
+    """An optional dependency is missing. The message gives the command that installs it."""
 
 
 def require(module: str, extra: str | None = None) -> Any:
-    """The module, which comes with the extra of this name, by default its own."""
+    """Imports an optional dependency.
+
+    Args:
+        module: The name of the module.
+        extra: The extra of jaxrl that installs it, if that has another name than the module.
+
+    Returns:
+        The module.
+
+    Raises:
+        MissingExtraError: If it is not installed.
+    """
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise MissingExtraError(
-            f"{error.name} is not installed. "
-            f'In the checkout of jaxrl, run: pip install ".[{extra or module}]"'
-        ) from None
+        fix = f'In the checkout of jaxrl, run: pip install ".[{extra or module}]"'
+        raise MissingExtraError(f"{error.name} is not installed. {fix}") from None

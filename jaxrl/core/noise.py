@@ -1,8 +1,8 @@
-"""Declared random draws, which the engine makes in bulk.
+"""Declarations of random draws, which the engine generates in bulk.
 
-An environment or an agent declares its noise as a pytree of the classes below, and is handed the
+An environment or an agent declares its noise as a pytree of the classes below, and receives the
 same pytree filled with values. Each value is a pure function of a key, the time and its position,
-so it does not matter how many are drawn together, or when.
+so it does not matter how many values are generated together, or when.
 """
 
 import abc
@@ -23,7 +23,11 @@ from jaxrl.core.counter import Counter64
 
 @dataclasses.dataclass(frozen=True)
 class Noise(abc.ABC):
-    """A random array of a given shape, made from uint32 words."""
+    """The declaration of a random array, which is computed from random uint32 words.
+
+    Attributes:
+        shape: The shape of the array. The default is a scalar.
+    """
 
     shape: tuple[int, ...] = ()
 
@@ -33,12 +37,19 @@ class Noise(abc.ABC):
 
     @property
     def words(self) -> tuple[int, ...]:
-        """The shape of the words that it is made from."""
+        """The shape of the uint32 words that the array is computed from."""
         return self.shape
 
     @abc.abstractmethod
     def convert(self, bits: Array) -> Array:
-        """Turns words `[*words, *batch]` into values `[*shape, *batch]`."""
+        """Converts random words to values of this distribution.
+
+        Args:
+            bits: Random words, `uint32[*words, *batch]`.
+
+        Returns:
+            The values, `[*shape, *batch]`.
+        """
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,58 +57,76 @@ class Bits(Noise):
     """Raw uint32 words. With `below`, they give integers whose bound is known only at run time."""
 
     def convert(self, bits: Array) -> Array:
+        """Returns the words unchanged."""
         return bits
 
 
 @dataclasses.dataclass(frozen=True)
 class Uniform(Noise):
-    """float32 in [0, 1), in steps of 2**-24."""
+    """Uniform float32 values in [0, 1), in steps of 2**-24."""
 
     def convert(self, bits: Array) -> Array:
+        """Scales the top 24 bits of each word to [0, 1)."""
         return _top_bits(bits, 24) * 2.0**-24
 
 
 @dataclasses.dataclass(frozen=True)
 class Normal(Noise):
-    """Standard normal float32, always finite."""
+    """Standard normal float32 values, which are always finite."""
 
     def convert(self, bits: Array) -> Array:
-        # Midpoints of 2**24 cells: symmetric, and never the -1 or 1 where erf_inv is infinite.
-        centred = (_top_bits(bits, 24) - 2.0**23 + 0.5) * 2.0**-23
-        return math.sqrt(2) * jax.lax.erf_inv(centred)
+        """Applies the inverse of the normal distribution function to the top 24 bits."""
+        # The midpoints of 2**24 cells are symmetric, and never -1 or 1, where erf_inv is infinite.
+        centered = (_top_bits(bits, 24) - 2.0**23 + 0.5) * 2.0**-23
+        return math.sqrt(2) * jax.lax.erf_inv(centered)
 
 
 @dataclasses.dataclass(frozen=True)
 class Integer(Noise):
-    """int32 from 0 to `high - 1`."""
+    """Uniform int32 values from 0 to `high - 1`.
+
+    Attributes:
+        high: The exclusive upper bound, given as a keyword.
+    """
 
     high: int = dataclasses.field(kw_only=True)
 
     @property
     def words(self) -> tuple[int, ...]:
+        """Each integer is computed from two words."""
         return (2, *self.shape)
 
     def convert(self, bits: Array) -> Array:
+        """Scales each pair of words to an integer below `high`."""
         return below(bits, self.high)
 
 
 @dataclasses.dataclass(frozen=True)
 class Key(Noise):
-    """An ordinary JAX key."""
+    """An ordinary JAX random key, for use with `jax.random`."""
 
     @property
     def words(self) -> tuple[int, ...]:
+        """Each key consists of two words."""
         return (2, *self.shape)
 
     def convert(self, bits: Array) -> Array:
+        """Wraps each pair of words as a Threefry key."""
         return jax.random.wrap_key_data(jnp.moveaxis(bits, 0, -1), impl="threefry2x32")
 
 
 def below(bits: Array, high: ArrayLike) -> Array:
-    """Turns words `[2, ...]` into int32 `[...]` from 0 to `high - 1`.
+    """Converts random words to uniform integers below a bound, which may be traced.
 
-    This is `floor(x * high / 2**64)` for the 64-bit `x`, so no value is likelier than another by
-    more than one part in 2**33.
+    The result is `floor(x * high / 2**64)` for the 64-bit `x`, so no value is more likely than
+    another by more than one part in 2**33.
+
+    Args:
+        bits: Random words, `uint32[2, ...]`, such as `Bits((2,))` declares.
+        high: The exclusive upper bound.
+
+    Returns:
+        Integers from 0 to `high - 1`, `int32[...]`.
     """
     high = jnp.uint32(high)
     low = bits[0] * high
@@ -106,7 +135,15 @@ def below(bits: Array, high: ArrayLike) -> Array:
 
 
 def sample(probabilities: Array, uniform: Array) -> Array:
-    """The index that a draw from [0, 1) selects; never one of probability 0."""
+    """Samples an index from a categorical distribution.
+
+    Args:
+        probabilities: The probability of each index, `[n]`.
+        uniform: A random scalar in [0, 1).
+
+    Returns:
+        An int32 scalar. An index of probability 0 is never returned.
+    """
     if len(probabilities) > unrolled.MAX_LENGTH:
         # A parallel cumsum may round a sum upwards where it adds 0, hence the `where`.
         bounds = jnp.where(probabilities > 0, jnp.cumsum(probabilities), 0.0)
@@ -118,10 +155,16 @@ def sample(probabilities: Array, uniform: Array) -> Array:
 def draw(
     declared: Any, key: Array, time: Counter64 | None = None, batch: tuple[int, ...] = ()
 ) -> Any:
-    """Fills a pytree of declarations with values of shape `[*shape, *batch]`.
+    """Generates the values for a pytree of declarations.
 
-    The batch axes come last so that each number of a draw is one contiguous array. Different
-    times give independent values from the same key.
+    Args:
+        declared: A pytree of `Noise` declarations.
+        key: A JAX random key.
+        time: A step counter, 0 by default. Different times give independent values from one key.
+        batch: Batch axes. They come last, so that each element of a draw is one contiguous array.
+
+    Returns:
+        The same pytree, with values of shape `[*shape, *batch]` in place of the declarations.
     """
     high, low = Counter64.of(0) if time is None else time
     first, second = jax.random.key_data(key)[:2]
@@ -137,12 +180,12 @@ def draw(
 
 
 def _top_bits(bits: Array, count: int) -> Array:
-    # By way of int32, since most processors have no fast conversion from unsigned.
+    # This goes through int32, since most processors have no fast conversion from unsigned.
     return (bits >> (32 - count)).astype(jnp.int32).astype(jnp.float32)
 
 
 def _multiply_high(a: Array, b: Array) -> Array:
-    """The upper word of the 64-bit product of two uint32."""
+    """Returns the upper word of the 64-bit product of two uint32 arrays."""
     a_high, a_low, b_high, b_low = a >> 16, a & 0xFFFF, b >> 16, b & 0xFFFF
     middle = a_high * b_low + (a_low * b_low >> 16)
     return a_high * b_high + (middle >> 16) + (a_low * b_high + (middle & 0xFFFF) >> 16)

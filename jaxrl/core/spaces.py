@@ -1,4 +1,4 @@
-"""The sets that observations and actions come from. Spaces are static and hashable."""
+"""The spaces that observations and actions belong to. Spaces are static and hashable."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -13,9 +13,21 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from jaxrl.core.errors import InputError
 
 
+class _Space:
+    def contains(self: Any, value: ArrayLike) -> bool:
+        """Returns whether one concrete value has this space's shape and dtype, and lies in it."""
+        x = np.asarray(value)
+        typed = x.dtype == self.dtype if isinstance(self, Box) else x.dtype.kind in "iu"
+        return x.shape == self.shape and typed and not outside(self, x)
+
+
 @dataclasses.dataclass(frozen=True)
-class Discrete:
-    """The integers from 0 to `n - 1`."""
+class Discrete(_Space):
+    """The space of the integers from 0 to `n - 1`, as int32 scalars.
+
+    Attributes:
+        n: The number of values, which is at least 1.
+    """
 
     n: int
     shape: ClassVar[tuple[int, ...]] = ()
@@ -27,14 +39,19 @@ class Discrete:
             raise InputError(f"Discrete({self.n!r}) needs a whole number of 1 or more.")
         object.__setattr__(self, "n", int(n))
 
-    def contains(self, value: ArrayLike) -> bool:
-        """Whether a concrete value has this space's shape and kind, and is in range."""
-        array = np.asarray(value)
-        return array.shape == () and array.dtype.kind in "iu" and 0 <= int(array) < self.n
 
+class Box(_Space):
+    """The space of the arrays whose elements lie between `low` and `high`, inclusive.
 
-class Box:
-    """Arrays between `low` and `high`, which are broadcast to `shape` and may be infinite."""
+    Args:
+        low: The lower bounds, which are broadcast to `shape`. Those of floats may be infinite.
+        high: The upper bounds, likewise.
+        shape: The shape of a value. By default, the broadcast shape of the bounds.
+        dtype: The dtype of a value.
+
+    Raises:
+        InputError: If the space is empty, or the bounds do not fit the shape or the dtype.
+    """
 
     def __init__(
         self,
@@ -43,7 +60,7 @@ class Box:
         shape: int | Sequence[int] | None = None,
         dtype: DTypeLike = np.float32,
     ) -> None:
-        def refusal(problem: str) -> InputError:
+        def invalid(problem: str) -> InputError:
             return InputError(f"Box({low!r}, {high!r}, {shape}) {problem}.")
 
         try:
@@ -54,35 +71,34 @@ class Box:
         except jax.errors.TracerArrayConversionError:
             raise
         except (TypeError, ValueError):
-            raise refusal("needs numbers that broadcast to a shape, and a NumPy dtype") from None
+            raise invalid("needs numbers that broadcast to a shape, and a NumPy dtype") from None
         if 0 in self.shape or not np.all(ends[0] <= ends[1]):
-            raise refusal("is empty. It needs elements, each with low <= high")
+            raise invalid("is empty. It needs elements, each with low <= high")
         with np.errstate(all="ignore"):
-            cast = (np.broadcast_to(np.asarray(x).astype(dtype), self.shape) for x in (low, high))
-            self.low: NDArray[Any] = next(cast)
-            self.high: NDArray[Any] = next(cast)
-        if not jnp.issubdtype(self.dtype, np.floating) and not np.array_equal(
-            np.trunc(ends), [self.low, self.high]
-        ):
-            raise refusal(f"needs finite bounds that {self.dtype} can hold")
+            self.low: NDArray[Any] = np.broadcast_to(np.asarray(low).astype(dtype), self.shape)
+            self.high: NDArray[Any] = np.broadcast_to(np.asarray(high).astype(dtype), self.shape)
+        representable = np.array_equal(np.trunc(ends), [self.low, self.high])
+        if not (representable or jnp.issubdtype(self.dtype, np.floating)):
+            raise invalid(f"needs finite bounds that {self.dtype} can hold")
 
     @property
     def bounded(self) -> NDArray[np.bool_]:
-        """Which elements have two finite bounds. The largest float often stands for infinity."""
+        """Which elements have two finite bounds. A bound beyond 1e30 counts as infinite."""
         return (self.low > np.float64(-1e30)) & (self.high < np.float64(1e30))
 
     def ends(self, otherwise: float = -1.0) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """The bounds to scale by. An element without a range has `otherwise` and 1."""
+        """Returns finite bounds by which values can be scaled.
+
+        Args:
+            otherwise: The lower bound for an element that is unbounded or constant. Its upper bound
+                is then 1.
+
+        Returns:
+            The lower and the upper bounds, as float32 arrays of the space's shape.
+        """
         ranged = self.bounded & (self.low < self.high)
         low, high = (x.astype(np.float32) for x in (self.low, self.high))
         return np.where(ranged, low, np.float32(otherwise)), np.where(ranged, high, np.float32(1))
-
-    def contains(self, value: ArrayLike) -> bool:
-        """Whether a concrete value has this space's shape and dtype, and is in range."""
-        array = np.asarray(value)
-        if (array.shape, array.dtype) != (self.shape, self.dtype):
-            return False
-        return bool(np.all((self.low <= array) & (array <= self.high)))
 
     def _identity(self) -> tuple[Any, ...]:
         return self.shape, self.dtype, self.low.tobytes(), self.high.tobytes()
@@ -101,22 +117,29 @@ Space = Discrete | Box
 
 
 def zeros(space: Space, batch: tuple[int, ...] = ()) -> Array:
-    """Zeros of the space's shape and dtype, which need not lie in it."""
+    """Returns `[*batch, *space.shape]` zeros of the space's dtype, which need not lie in it."""
     return jnp.zeros((*batch, *space.shape), space.dtype)
 
 
 def outside(space: Space, values: Any) -> Any:
-    """Which of `[samples]` values are not in the space, as NaN never is. They may be traced."""
-    low, high = (
-        (space.low, space.high) if isinstance(space, Box) else (np.array(0), np.array(space.n - 1))
-    )
-    inside = (values >= low[None]) & (values <= high[None]) & (abs(values) != np.inf)
-    return ~inside.reshape(len(values), -1).all(axis=1)
+    """Tests which values lie outside a space. NaN and infinity always do.
+
+    Args:
+        space: The space.
+        values: One value or a batch, `[*batch, *space.shape]`. The array may be traced.
+
+    Returns:
+        A `bool[*batch]` array.
+    """
+    low, high = (np.array(x, ndmin=values.ndim) for x in _bounds(space))
+    inside = (values >= low) & (values <= high) & (abs(values) != np.inf)
+    return ~inside.all(axis=tuple(range(-len(space.shape), 0)))
 
 
 def described(space: Space) -> str:
-    return (
-        f"from {space.low} to {space.high}"
-        if isinstance(space, Box)
-        else f"from 0 to {space.n - 1}"
-    )
+    """Returns the range of a space in words, for messages."""
+    return "from {} to {}".format(*_bounds(space))
+
+
+def _bounds(space: Space) -> tuple[Any, Any]:
+    return (space.low, space.high) if isinstance(space, Box) else (0, space.n - 1)

@@ -1,6 +1,7 @@
-"""Sums in float32 that keep small terms, however many there are and wherever they lie.
+"""Accurate float32 sums, which keep small terms regardless of their number and offset.
 
-A plain float32 sum stops moving once its terms are below 2**-24 of it, and is biased long before.
+A plain float32 sum stops changing once its terms are below 2**-24 of it, and is biased long before
+that.
 """
 
 from typing import NamedTuple
@@ -11,23 +12,30 @@ from jax.typing import ArrayLike
 
 
 class KahanSum(NamedTuple):
-    """A running sum with Kahan's compensation."""
+    """A running sum with Kahan's compensation.
+
+    Attributes:
+        value: The sum so far.
+        residue: The rounding error of `value`, which is added to the next term.
+    """
 
     value: Array
-    residue: Array  # what rounding has taken from `value`, which the next term gives back
+    residue: Array
 
     @classmethod
     def of(cls, value: ArrayLike) -> "KahanSum":
+        """Starts a sum at `value`."""
         return cls(jnp.float32(value), jnp.zeros_like(value, jnp.float32))
 
     def plus(self, term: ArrayLike) -> "KahanSum":
+        """Returns the sum with `term` added."""
         term = jnp.float32(self.residue + term)
         value = self.value + term
         return KahanSum(value, (self.value - value) + term)
 
 
 def stable_sum(terms: Array) -> Array:
-    """The sum over the first axis. The offset that the terms share is taken out before adding."""
+    """Sums over the first axis, after subtracting the offset that the terms have in common."""
     if len(terms) == 1:
         return terms[0]
     offset, rest = _split(terms)
@@ -35,7 +43,7 @@ def stable_sum(terms: Array) -> Array:
 
 
 def stable_mean(terms: Array) -> Array:
-    """The mean over the first axis, likewise."""
+    """Averages over the first axis, after subtracting the offset that the terms have in common."""
     offset, rest = _split(terms)
     return offset + rest / len(terms)
 

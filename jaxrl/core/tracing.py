@@ -1,4 +1,4 @@
-"""Explaining what goes wrong while a user's own code is traced."""
+"""Readable messages for the errors that occur while a user's own code is traced."""
 
 import contextlib
 import dataclasses
@@ -12,11 +12,9 @@ import jax
 
 from jaxrl.core.errors import FieldError, InputError
 
-# JAX may lie in another folder of packages than those of a virtual environment on top of it.
-_LIBRARIES = (
-    sysconfig.get_path("purelib"),
-    *(str(Path(x).parents[1]) for x in (jax.__file__, __file__)),
-)
+# JAX may be installed outside the site-packages of a virtual environment that inherits it.
+_ROOTS = [str(Path(file).parents[1]) for file in (jax.__file__, __file__)]
+_LIBRARIES = (sysconfig.get_path("purelib"), *_ROOTS)
 _ADVICE = {
     jax.errors.TracerBoolConversionError: (
         "uses `if`, `while`, `and`, `or`, `not`, `min` or `max` on a value that is known only when "
@@ -39,25 +37,26 @@ _ADVICE = {
 
 
 class ContractError(Exception):
-    """The rest of a sentence that begins with the name of what was called."""
+    """User code broke a contract. The message continues a sentence that begins with its name."""
 
 
 @contextlib.contextmanager
 def explain_errors(name: str, key: str | None = None) -> Iterator[None]:
-    """Puts what goes wrong in the code of this name into the terms of whoever wrote it.
+    """Converts any error in the enclosed code into an `InputError` that its author can act on.
 
     Args:
-      key: of the field that holds the code, if one does.
+        name: The name of the code, such as `MyEnv.step`, with which the message begins.
+        key: The field that holds the code, if any. The error is then a `FieldError`.
     """
-    refusal = InputError if key is None else functools.partial(FieldError, key)
+    input_error = InputError if key is None else functools.partial(FieldError, key)
     try:
         yield
     except ContractError as error:
-        raise refusal(f"{name} {error}") from None
+        raise input_error(f"{name} {error}") from None
     except InputError:
         raise
     except dataclasses.FrozenInstanceError as error:
-        raise refusal(f"{name} {error}. Keep what changes in the state.") from None
+        raise input_error(f"{name} {error}. Keep what changes in the state.") from None
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         own = [x for x in frames[1:] if x.line and not x.filename.startswith(_LIBRARIES)]
@@ -65,7 +64,7 @@ def explain_errors(name: str, key: str | None = None) -> Iterator[None]:
         advice = next((text for kind, text in _ADVICE.items() if isinstance(error, kind)), None)
         if advice is None:
             cause = f"{type(error).__name__}: {error}".partition("\n")[0]
-            raise refusal(f"{name} raised {cause}{where}") from error
-        raise refusal(
+            raise input_error(f"{name} raised {cause}{where}") from error
+        raise input_error(
             f"{name} {advice}. A float field is traced too, unless it is static=True.{where}"
         ) from None

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from jaxrl.core import FiniteModel, InputError
+from jaxrl.core import FiniteModel
+from jaxrl.core.model import check_model
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -29,11 +30,11 @@ class SparseMDP:
     @classmethod
     def of(cls, model: FiniteModel) -> "SparseMDP":
         """Models that are stacked on a leading axis become one process with separate parts."""
+        check_model(model)  # nothing has checked the model of a user's own environment
         outcomes = model.probability.shape[-1]
         legal = model.mask.reshape(-1, model.actions).copy()
         following, chance, reward, terminal = (x.reshape(*legal.shape, -1) for x in model[:4])
         possible = (chance > 0) & legal[..., None]
-        _check(model, legal, following, chance, reward)
         going = possible & ~terminal
 
         first = np.arange(len(legal), dtype=np.int32) // model.states * model.states
@@ -75,26 +76,6 @@ class SparseMDP:
     def moves(self, weights: Any) -> Any:
         """Sparse `[states, states]`: the sum of the actions' rows, weighted `[states, actions]`."""
         return selection(weights, np.arange(self.states), self) @ self.matrix
-
-
-def _check(
-    model: FiniteModel, legal: Flags, following: Any, chance: Floats, reward: Floats
-) -> None:
-    """A user's own environment gives its model unchecked."""
-    outside = (following < 0) | (following >= model.states)
-    faults = {
-        "chances that are not at least 0 with a sum of 1": ~(np.abs(chance.sum(axis=2) - 1) <= 1e-6)
-        | (chance < 0).any(axis=2),
-        f"a next state that is not from 0 to {model.states - 1}": (outside & (chance > 0)).any(
-            axis=2
-        ),
-        "a reward that is not finite": ~np.isfinite(reward).all(axis=2),
-    }
-    for fault, wrong in faults.items():
-        for state, action in np.argwhere(wrong & legal)[:1]:
-            raise InputError(
-                f"In the model, action {action} in state {state % model.states} has {fault}."
-            )
 
 
 def selection(weights: Any, states: NDArray[Any], process: SparseMDP) -> Any:

@@ -1,4 +1,8 @@
-"""Update targets and action selection, as pure functions for one sample. Callers add `vmap`."""
+"""Update targets and action selection, as pure functions for one sample.
+
+Use `jax.vmap` to apply a rule to a batch. Each rule asserts the shapes of its arguments while it is
+traced, so that a misplaced axis raises an `AssertionError` instead of broadcasting.
+"""
 
 from jaxrl.rules.selection import (
     best_value,
@@ -6,6 +10,7 @@ from jaxrl.rules.selection import (
     epsilon_greedy,
     exploration_fraction,
     greedy,
+    legal_values,
     uniform,
     upper_bounds,
 )
@@ -31,6 +36,7 @@ __all__ = [
     "exploration_fraction",
     "greedy",
     "lambda_returns",
+    "legal_values",
     "n_step_return",
     "pick",
     "q_target",

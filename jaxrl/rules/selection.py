@@ -1,7 +1,4 @@
-"""Action probabilities from values. `jaxrl.noise.sample` draws an action from them.
-
-Values, probabilities and masks are `[actions]`. A mask of None means that every action is legal.
-"""
+"""Action probabilities from action values. `jaxrl.noise.sample` samples an action from them."""
 
 import chex
 import jax.numpy as jnp
@@ -12,50 +9,128 @@ from jaxrl.backend import unrolled
 
 
 def legal_values(q: Array, mask: Array | None) -> Array:
-    """The values, with minus infinity for illegal actions."""
+    """Replaces the values of illegal actions with minus infinity.
+
+    Args:
+        q: The action values, `[actions]`.
+        mask: The legal actions, `bool[actions]`, or None if all are legal.
+
+    Returns:
+        The masked values, `[actions]`.
+    """
     chex.assert_rank(q, 1)  # a batch would silently share one maximum
+    chex.assert_equal_shape([q, q if mask is None else mask])
     return q if mask is None else jnp.where(mask, q, -jnp.inf)
 
 
 def best_value(q: Array, mask: Array | None) -> Array:
-    """The highest value of a legal action."""
+    """Computes the highest value of a legal action.
+
+    Args:
+        q: The action values, `[actions]`.
+        mask: The legal actions, `bool[actions]`, or None if all are legal.
+
+    Returns:
+        A scalar, which is minus infinity if no action is legal.
+    """
     return unrolled.max(legal_values(q, mask))
 
 
 def uniform(actions: int, mask: Array | None) -> Array:
-    """An equal chance for each legal action."""
+    """Gives every legal action the same probability.
+
+    Args:
+        actions: The number of actions.
+        mask: The legal actions, `bool[actions]`, or None if all are legal.
+
+    Returns:
+        The probabilities, `[actions]`.
+    """
+    if mask is not None:
+        chex.assert_shape(mask, (actions,))
     return jnp.full(actions, 1 / actions) if mask is None else mask / unrolled.sum(mask)
 
 
 def greedy(q: Array, mask: Array | None) -> Array:
-    """An equal chance for each legal action of the highest value."""
+    """Divides all probability equally among the legal actions of the highest value.
+
+    Args:
+        q: The action values, `[actions]`.
+        mask: The legal actions, `bool[actions]`, or None if all are legal.
+
+    Returns:
+        The probabilities, `[actions]`.
+    """
     values, best = legal_values(q, mask), best_value(q, mask)
     return jnp.float32(values == best) / unrolled.count(values, best)
 
 
 def epsilon_greedy(q: Array, mask: Array | None, epsilon: ArrayLike) -> Array:
-    """Uniform with chance `epsilon`, the greedy actions included, and greedy otherwise."""
+    """Mixes the uniform distribution over the legal actions with the greedy one.
+
+    Args:
+        q: The action values, `[actions]`.
+        mask: The legal actions, `bool[actions]`, or None if all are legal.
+        epsilon: The scalar probability of a uniformly random action, which may be a greedy one.
+
+    Returns:
+        The probabilities, `[actions]`.
+    """
+    chex.assert_rank([q, epsilon], [1, 0])
     return epsilon * uniform(len(q), mask) + (1 - epsilon) * greedy(q, mask)
 
 
 def boltzmann(q: Array, mask: Array | None, temperature: ArrayLike) -> Array:
-    """Chances in proportion to exp(Q / temperature); greedy at a temperature of 0."""
+    """Gives each legal action a probability proportional to `exp(q / temperature)`.
+
+    Args:
+        q: The action values, `[actions]`.
+        mask: The legal actions, `bool[actions]`, or None if all are legal.
+        temperature: A scalar. At 0 the distribution is the greedy one.
+
+    Returns:
+        The probabilities, `[actions]`.
+    """
+    chex.assert_rank(temperature, 0)
     shortfall = legal_values(q, mask) - best_value(q, mask)
     weights = jnp.where(shortfall == 0, 1.0, jnp.exp(shortfall / temperature))
     return weights / unrolled.sum(weights)
 
 
-def exploration_fraction(q: Array, mask: Array | None, chances: Array, action: Array) -> Array:
-    """The share of an action's chance that is due to exploring.
+def exploration_fraction(
+    q: Array, mask: Array | None, probabilities: Array, action: Array
+) -> Array:
+    """Computes the fraction of an action's probability that is due to exploration.
 
-    That is all of it, but for a greedy action, which owes as much as the runner-up has.
+    The fraction is 1 for an action that is not greedy. For a greedy action, the part due to
+    exploration is taken to be the highest probability of any action that is not greedy.
+
+    Args:
+        q: The action values, `[actions]`.
+        mask: The legal actions, `bool[actions]`, or None if all are legal.
+        probabilities: The probabilities of the behavior policy, `[actions]`.
+        action: The action that was sampled from them, a scalar.
+
+    Returns:
+        A scalar from 0 to 1.
     """
-    others = jnp.where(greedy(q, mask) > 0, 0.0, chances)
-    return jnp.minimum(unrolled.max(others) / chances[action], 1)
+    chex.assert_shape([probabilities, action], [q.shape, ()])
+    others = jnp.where(greedy(q, mask) > 0, 0.0, probabilities)
+    return jnp.minimum(unrolled.max(others) / probabilities[action], 1)
 
 
 def upper_bounds(means: Array, visits: Array, confidence: ArrayLike) -> Array:
-    """UCB's scores, mean + confidence * sqrt(ln t / visits); infinite for an untried arm."""
+    """Computes the upper confidence bounds of UCB, `mean + confidence * sqrt(ln t / visits)`.
+
+    Args:
+        means: The estimated mean reward of each arm, `[actions]`.
+        visits: The number of pulls of each arm, `[actions]`. Their sum is t.
+        confidence: The scalar weight of the exploration bonus.
+
+    Returns:
+        The bounds, `[actions]`. That of an untried arm is infinite.
+    """
+    chex.assert_shape([means, visits, confidence], [(None,), means.shape, ()])
     visits = jnp.float32(visits)
     bonus = jnp.sqrt(jnp.log(unrolled.sum(visits)) / visits)
     return jnp.where(visits > 0, means + confidence * bonus, jnp.inf)

@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxrl import engine
 from jaxrl.core import Discrete, Env, InputError, Space
+from jaxrl.core.model import check_model
 from jaxrl.core.spaces import described, outside
 from jaxrl.planning import has_model, model_of
 
@@ -69,13 +70,7 @@ def _check_afterstates(env: Env, space: Space, data: dict[str, Any]) -> None:
 
 def _check_model(env: Env, data: dict[str, Any]) -> None:
     model, name = model_of(env), type(env).__name__
-    totals = model.probability.sum(axis=2)
-    if (wrong := model.mask & ~np.isclose(totals, 1)).any():
-        state, action = np.argwhere(wrong)[0]
-        raise InputError(
-            f"{name}.model has chances that sum to {totals[state, action]:g} for action {action} "
-            f"in state {state}."
-        )
+    check_model(model)
     if not np.array_equal(model.observation, np.arange(model.states)):
         return  # an observation does not tell the state
     pairs = data["observation"], data["action"]

@@ -46,10 +46,13 @@ def test_a_dense_model_becomes_sparse():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"probability": [0.5, 0.4]}, r"outcomes of \[0, 0\] .* the sum 0.9"),
+        ({"probability": [0.5, 0.4]}, r"action 0 in state 0 .* the sum 0.9"),
         ({"probability": [1.5, -0.5]}, "lowest is -0.5"),
         ({"probability": [np.nan, 1]}, "sum nan"),
         ({"next_state": [[[0, 1]]]}, "from 0 to 0"),
+        ({"next_state": [[[0, 0.5]], [[0, 0]]]}, "from 0 to 1"),
+        ({"next_state": [[[0, np.nan]]]}, "from 0 to 0"),
+        ({"start": [0.5]}, "start has probabilities .* the sum 0.5"),
         ({"next_state": [0, 0]}, "should be .states, actions, outcomes."),
         ({"reward": np.inf}, "finite"),
         ({"reward": [1, 2, 3]}, "broadcast"),

@@ -1,10 +1,12 @@
 import gymnasium
+import jax
 import numpy as np
 import pytest
 
 import jaxrl
 from jaxrl import Box, Discrete, InputError
 from jaxrl.agents import DQN, QLearning
+from jaxrl.core.spaces import outside
 from tests.probes import Counter
 
 
@@ -43,3 +45,11 @@ def test_noise_is_a_module():
     from jaxrl.noise import Uniform
 
     assert Uniform is jaxrl.noise.Uniform
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_outside_takes_one_value_or_a_batch(compiled):
+    test = jax.jit(outside, static_argnums=0) if compiled else outside
+    box, values = Box(-1, [1, np.inf]), np.float32([[1, 9], [2, 0], [0, np.nan], [0, np.inf]])
+    assert test(box, values).tolist() == [test(box, x) for x in values] == [False, True, True, True]
+    assert test(Discrete(2), np.int32([[0, 2], [-1, 1]])).tolist() == [[False, True], [True, False]]

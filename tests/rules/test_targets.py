@@ -85,3 +85,42 @@ def test_a_terminal_state_may_have_no_legal_action():
 
 def test_no_gradient_flows_through_a_target():
     assert not jax.grad(lambda q: rules.q_target(1.0, 0.9, q))(jnp.ones(3)).any()
+
+
+def test_td_rules_take_scalars_beside_arrays_of_one_shape():
+    values = jnp.arange(6.0).reshape(3, 2)
+    close(rules.td_target(1.0, 0.5, values), 1 + values / 2)
+    close(rules.td_target(values, jnp.full((3, 2), 0.5), 2.0), values + 1)
+    close(rules.td_error(values, 0.5, values, 1.0), 1.5 * values - 1)
+
+
+ROW, COLUMN, SHORT = jnp.ones(3), jnp.ones((3, 1)), jnp.ones(1)
+
+
+@pytest.mark.parametrize(
+    ("rule", "arguments"),
+    [
+        (rules.td_target, (COLUMN, 0.9, ROW)),
+        (rules.td_target, (ROW, SHORT, ROW)),
+        (rules.td_error, (ROW, 0.9, ROW, COLUMN)),
+        (rules.q_target, (ROW, 0.9, ROW)),
+        (rules.q_target, (1.0, 0.9, ROW, SHORT > 0)),
+        (rules.double_q_target, (1.0, ROW, ROW, ROW)),
+        (rules.double_q_target, (1.0, 0.9, ROW, SHORT)),
+        (rules.expected_target, (ROW, 0.9, ROW, ROW)),
+        (rules.expected_value, (ROW, SHORT)),
+        (rules.expected_value, (COLUMN, COLUMN)),
+        (rules.lambda_returns, (ROW, ROW, COLUMN, 0.5)),
+        (rules.lambda_returns, (ROW, ROW, ROW, SHORT)),
+        (rules.n_step_return, (ROW, COLUMN, ROW > 0)),
+        (rules.pick, (ROW, jnp.zeros(3, int))),
+        (rules.uniform, (3, SHORT > 0)),
+        (rules.epsilon_greedy, (ROW, None, ROW)),
+        (rules.boltzmann, (ROW, None, ROW)),
+        (rules.exploration_fraction, (ROW, None, SHORT, 0)),
+        (rules.upper_bounds, (ROW, SHORT, 1.0)),
+    ],
+)
+def test_a_misplaced_axis_raises_instead_of_broadcasting(rule, arguments):
+    with pytest.raises(AssertionError, match="Chex"):
+        rule(*arguments)
