@@ -1,4 +1,4 @@
-"""Indexing without the checks that would keep XLA from vectorising it. Indices must be in range."""
+"""Indexing without the bounds checks that keep XLA from vectorizing. Indices must be in range."""
 
 import jax
 import jax.numpy as jnp
@@ -12,36 +12,54 @@ Index = tuple[Array, ...]  # an array for each axis
 
 
 def gather(array: ArrayLike, index: ArrayLike | Index) -> Array:
-    """`array[index]`, apart from the arithmetic before and after it, which it would slow down."""
+    """Returns `array[index]`, kept out of the surrounding arithmetic, which it would slow down."""
     return materialize(fused_gather(array, index))
 
 
 def fused_gather(array: ArrayLike, index: ArrayLike | Index) -> Array:
-    """`array[index]` inside the loop that uses it, for one that waits for memory."""
+    """Returns `array[index]`, fused into the loop that uses it. This suits memory-bound loops."""
     rows = jnp.asarray(array).at[materialize(index)]
     return rows.get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def scatter(array: Array, index: ArrayLike | Index, values: Array) -> Array:
-    """`array.at[index].set(values)`."""
+    """Returns `array.at[index].set(values)`."""
     return array.at[index].set(
         materialize(values),
         mode="promise_in_bounds",
         wrap_negative_indices=False,
-        unique_indices=values.size == 1,  # or else a GPU sorts them, to be repeatable
+        unique_indices=values.size == 1,  # otherwise a GPU sorts them, to be deterministic
     )
 
 
 def gather_elements(array: Array, index: Index) -> Array:
-    """Single elements. An index past an end is taken to be at it."""
+    """Reads single elements of an array.
+
+    Args:
+        array: An array of any rank.
+        index: An integer array for each axis, all of one shape. Indices are clipped to their range.
+
+    Returns:
+        The elements, in the shape of the index arrays.
+    """
     if on_cpu():
-        return _flat_entries(array.ravel(), _flat(array, index))
+        return _gather_flat(array.ravel(), _flat_index(array, index))
     return gather(array, _clipped(array, index))
 
 
 def scatter_elements(array: Array, index: Index, values: Array) -> Array:
+    """Writes single elements of an array.
+
+    Args:
+        array: An array of any rank.
+        index: An integer array for each axis, all of one shape. Indices are clipped to their range.
+        values: The new elements, in the shape of the index arrays.
+
+    Returns:
+        The updated array.
+    """
     if on_cpu():
-        return _with_flat_entries(array.ravel(), _flat(array, index), values).reshape(array.shape)
+        return _scatter_flat(array.ravel(), _flat_index(array, index), values).reshape(array.shape)
     return scatter(array, _clipped(array, index), values)
 
 
@@ -53,36 +71,34 @@ def _clipped(array: Array, index: Index) -> Index:
 # indexed as one. A GPU would copy an array to flatten it.
 
 
-def _flat(array: Array, index: Index) -> Array:
+def _flat_index(array: Array, index: Index) -> Array:
     return jnp.ravel_multi_index(index, array.shape, mode="clip")
 
 
 @custom_vmap
-def _flat_entries(array: Array, index: Array) -> Array:
+def _gather_flat(array: Array, index: Array) -> Array:
     return gather(array, index)
 
 
 @custom_vmap
-def _with_flat_entries(array: Array, index: Array, values: Array) -> Array:
+def _scatter_flat(array: Array, index: Array, values: Array) -> Array:
     return scatter(array, index, values)
 
 
-@_flat_entries.def_vmap
-def _entries_of_members(count: int, batched: list[bool], *arguments: Array) -> tuple[Array, bool]:
+@_gather_flat.def_vmap
+def _batched_gather(count: int, batched: list[bool], *arguments: Array) -> tuple[Array, bool]:
     array, index = _stacked(count, batched, arguments)
     if array.size > jnp.iinfo(jnp.int32).max:
         return jax.vmap(gather)(array, index), True
-    return _flat_entries(array.ravel(), _joint(array, index)).reshape(index.shape), True
+    return _gather_flat(array.ravel(), _joint_index(array, index)).reshape(index.shape), True
 
 
-@_with_flat_entries.def_vmap
-def _with_entries_of_members(
-    count: int, batched: list[bool], *arguments: Array
-) -> tuple[Array, bool]:
+@_scatter_flat.def_vmap
+def _batched_scatter(count: int, batched: list[bool], *arguments: Array) -> tuple[Array, bool]:
     array, index, values = _stacked(count, batched, arguments)
     if array.size > jnp.iinfo(jnp.int32).max:
         return jax.vmap(scatter)(array, index, values), True
-    written = _with_flat_entries(array.ravel(), _joint(array, index), values.ravel())
+    written = _scatter_flat(array.ravel(), _joint_index(array, index), values.ravel())
     return written.reshape(array.shape), True
 
 
@@ -91,6 +107,6 @@ def _stacked(count: int, batched: list[bool], arrays: tuple[Array, ...]) -> list
     return [x if stacked else jnp.broadcast_to(x, (count, *x.shape)) for x, stacked in pairs]
 
 
-def _joint(arrays: Array, indices: Array) -> Array:
+def _joint_index(arrays: Array, indices: Array) -> Array:
     members = jax.lax.broadcasted_iota(indices.dtype, indices.shape, 0)
     return (members * arrays.shape[1] + indices).ravel()

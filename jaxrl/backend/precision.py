@@ -13,9 +13,13 @@ Precision = Literal["float32", "tensorfloat32", "bfloat16"]
 
 @contextlib.contextmanager
 def matmul_precision(precision: Precision | None = None) -> Iterator[None]:
-    """For the matrix products traced inside; by default as the caller has chosen, or in float32.
+    """Sets the precision of the matrix products that are traced in this context.
 
-    An accelerator's own default is coarser. A CPU has only float32, and is slower if told so.
+    An accelerator's own default is coarser than float32. A CPU computes only in float32, and is
+    slower if that is requested explicitly, so nothing is requested there.
+
+    Args:
+        precision: The precision. By default, the one that the caller has set in JAX, or float32.
     """
     chosen = None if on_cpu() else precision or "float32"
     if precision is None:
@@ -26,7 +30,7 @@ def matmul_precision(precision: Precision | None = None) -> Iterator[None]:
 
 @contextlib.contextmanager
 def float64() -> Iterator[None]:
-    """Computes in 64 bits; on the host, if the accelerator has none. Enter it outside `jit`."""
+    """Enables 64-bit arithmetic, on the host if the accelerator has none. Use outside `jit`."""
     with contextlib.ExitStack() as scopes:
         scopes.enter_context(jax.enable_x64(True))
         if jax.default_backend() not in ("cpu", "gpu"):

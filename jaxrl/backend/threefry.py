@@ -1,7 +1,7 @@
 """Threefry-2x32 with 20 rounds (Salmon et al., 2011), the generator behind `jax.random`.
 
-It is written out here because JAX's own lowering is a rolled loop on a CPU, which XLA can neither
-fuse with its surroundings nor vectorise well. The output is the same, bit for bit.
+It is written out here because JAX lowers its own version to a rolled loop on a CPU, which XLA can
+neither fuse with its surroundings nor vectorize well. The output is the same, bit for bit.
 """
 
 import jax

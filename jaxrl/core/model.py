@@ -184,7 +184,9 @@ def check_model(model: FiniteModel, tolerance: float = 1e-6) -> None:
     """
     subject, next_state = "In the model, action {1} in state {0}", model.next_state
     _check_probabilities(model.probability, subject, tolerance, where=model.mask)
-    unknown = (next_state < 0) | (next_state >= model.states) | (next_state != next_state.round())
+    unknown = (next_state < 0) | (next_state >= model.states)
+    if next_state.dtype.kind == "f":
+        unknown |= next_state != next_state.round()  # a fraction or NaN
     faults = {
         f"a next state that is not from 0 to {model.states - 1}": unknown & (model.probability > 0),
         "a reward that is not finite": ~np.isfinite(model.reward),

@@ -1,1 +1,1 @@
-"""Working with other libraries. Each of them is imported only on use."""
+"""Adapters for other libraries, each of which is imported only when it is used."""

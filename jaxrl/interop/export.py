@@ -1,4 +1,4 @@
-"""A policy as a `jax.export` artifact, which runs without jaxrl."""
+"""Exporting a policy as a `jax.export` artifact, which runs without jaxrl."""
 
 import contextlib
 from collections.abc import Iterator
@@ -14,13 +14,13 @@ from jaxrl.agents.policies import GreedyPolicy
 from jaxrl.core import Env, Policy, Transition
 
 PLATFORMS = ("cpu", "cuda", "tpu")
-# Two policies that are worth the same at both of these are taken to score the same at any gamma.
+# Two policies with equal values at both of these discounts are assumed equal at any discount.
 GAMMAS = 0.9, 0.9999
 EPISODES = 128
 
 
-class _Lowest(Policy):
-    """Takes the lowest of the greedy actions."""
+class _FirstGreedy(Policy):
+    """Breaks ties between greedy actions in favor of the lowest index."""
 
     greedy: GreedyPolicy
 
@@ -28,31 +28,38 @@ class _Lowest(Policy):
         return jnp.int32(jnp.argmax(self.greedy.probabilities(observation, mask)))
 
     def probabilities(self, observation: Array, mask: Array | None) -> Array:
-        chances = self.greedy.probabilities(observation, mask)
-        return jax.nn.one_hot(jnp.argmax(chances), len(chances)) * (chances.max() > 0)
+        probabilities = self.greedy.probabilities(observation, mask)
+        return jax.nn.one_hot(jnp.argmax(probabilities), len(probabilities)) * (
+            probabilities.max() > 0
+        )
 
 
 def export_policy(env: Env, policy: Policy, keys: bool | None = None) -> jax.export.Exported:
-    """A function from a batch of observations, of any size, to their actions.
+    """Exports a policy as a compiled function that runs without jaxrl, on a CPU, GPU or TPU.
 
-    It also takes their masks, if `env` has any, and last a `uint32[batch, 2]` key for each, if the
-    policy is random.
+    The function maps `[batch, ...]` observations to their actions, for any batch size. If the
+    environment has action masks, its second argument is `bool[batch, actions]`. If the policy is
+    random, its last argument is `uint32[batch, 2]`, a random key for each observation.
 
     Args:
-      keys: whether to take keys, and break ties uniformly as evaluation does. Without them a tie
-        goes to the lowest action. By default it takes them if that would change its score.
+        env: The environment that the policy was trained in.
+        policy: One member's policy.
+        keys: Whether the function takes keys and breaks ties uniformly, as evaluation does. Without
+            keys, a tie goes to the lowest action. By default it takes keys only if that changes the
+            policy's score.
+
+    Returns:
+        The exported function, which has the methods `call` and `serialize`.
     """
-    step, key = (
-        jax.eval_shape(lambda: Transition.zeros(env)),
-        jax.ShapeDtypeStruct((2,), jnp.uint32),
-    )
+    step = jax.eval_shape(lambda: Transition.zeros(env))
+    key = jax.ShapeDtypeStruct((2,), jnp.uint32)
     policy, greedy = jax.tree.map(jnp.asarray, policy), isinstance(policy, GreedyPolicy)
     if keys is None:
         keys = isinstance(policy, GreedyPolicy) and _ties_matter(env, policy)
 
     def act(observation: Array, mask: Array | None, key: Array) -> Array:
         if isinstance(policy, GreedyPolicy) and not keys:
-            return _Lowest(policy)(observation, mask, key)
+            return _FirstGreedy(policy)(observation, mask, key)
         return jnp.asarray(policy(observation, mask, key), env.action_space.dtype)
 
     keyed = keys or (not greedy and _uses_key(act, step))
@@ -63,37 +70,34 @@ def export_policy(env: Env, policy: Policy, keys: bool | None = None) -> jax.exp
         return act(observation, mask, jax.random.wrap_key_data(data, impl="threefry2x32"))
 
     (batch,) = jax.export.symbolic_shape("batch")
-    likes = jax.tree.leaves((step.observation, step.mask, key if keyed else None))
-    batches = (jax.ShapeDtypeStruct((batch, *x.shape), x.dtype) for x in likes)
+    inputs = jax.tree.leaves((step.observation, step.mask, key if keyed else None))
+    batches = (jax.ShapeDtypeStruct((batch, *x.shape), x.dtype) for x in inputs)
     with _without_locations(), jax.default_matmul_precision("float32"):
         return jax.export.export(jax.jit(jax.vmap(actions)), platforms=PLATFORMS)(*batches)
 
 
 def _ties_matter(env: Env, policy: GreedyPolicy) -> bool:
-    """By the exact values where there is a model, and otherwise by playing the same episodes."""
+    """Tests whether tie-breaking changes the score, exactly or on the same sampled episodes."""
     key = jax.random.key(0)
-    env = env.for_evaluation().fixed(key)
+    env, policies = env.for_evaluation().fixed(key), (policy, _FirstGreedy(policy))
     if planning.has_model(env):
         model = planning.model_of(env)
-        uniform, lowest = (
-            np.nan_to_num(planning.Answers.of(x, model).probabilities)
-            for x in (policy, _Lowest(policy))
-        )
-        if np.array_equal(uniform, lowest):
+        tables = [np.nan_to_num(planning.Answers.of(x, model).probabilities) for x in policies]
+        if np.array_equal(*tables):
             return False
         scores = [
             [planning.evaluate_policy(model, x, gamma=gamma).start_value for gamma in GAMMAS]
-            for x in (uniform, lowest)
+            for x in tables
         ]
     else:
-        played = jax.jit(lambda x: engine.evaluate(env, x, key, EPISODES))
-        scores = [jax.tree.leaves(played(x)) for x in (policy, _Lowest(policy))]
+        evaluate = jax.jit(lambda x: engine.evaluate(env, x, key, EPISODES))
+        scores = [jax.tree.leaves(evaluate(x)) for x in policies]
     return not np.allclose(scores[0], scores[1], rtol=1e-7, atol=0)
 
 
 @contextlib.contextmanager
 def _without_locations() -> Iterator[None]:
-    """Or the file would name the folders of the machine that wrote it."""
+    """Omits source locations, which would put this machine's paths into the exported file."""
     option = "jax_traceback_in_locations_limit"
     before = jax.config.values[option]
     jax.config.update(option, 0)

@@ -1,4 +1,4 @@
-"""gymnax's environments as ours: `gymnax:Breakout-MinAtar`."""
+"""An adapter for gymnax's environments, under names such as `gymnax:Breakout-MinAtar`."""
 
 import dataclasses
 import functools
@@ -17,7 +17,7 @@ from jaxrl.core.extras import require
 from jaxrl.core.fields import declarations, subclass
 from jaxrl.core.spaces import zeros
 
-# Parameters that gymnax works out from others once, for its defaults.
+# Parameters that gymnax derives from others only once, for its default values.
 _DERIVED: dict[str, dict[str, Callable[[Any], Any]]] = {
     "CartPole": {
         "total_mass": lambda x: x["masscart"] + x["masspole"],
@@ -27,9 +27,10 @@ _DERIVED: dict[str, dict[str, Callable[[Any], Any]]] = {
 
 
 class GymnaxEnv(Env):
-    """Its state is gymnax's with the observation. Its fields are gymnax's scalar parameters.
+    """A gymnax environment, whose fields are gymnax's scalar parameters.
 
-    It calls `step_env`, which neither resets nor counts the time limit as a termination.
+    The state is a pair of gymnax's state and the observation. The adapter calls `step_env`, which
+    neither resets nor treats the time limit as a termination.
     """
 
     rules: ClassVar[Any]
@@ -38,7 +39,7 @@ class GymnaxEnv(Env):
     keeps_bounds = False
 
     def validate(self) -> None:
-        """gymnax has parameters that it never reads."""
+        """Rejects a value for a parameter that gymnax declares but never reads."""
         unset = tuple(x for x, y in self.as_dict().items() if y is None)
         for name in set(self.changed()) - {"time_limit"}:
             if _is_unread(type(self), name, self._statics, unset):
@@ -46,30 +47,34 @@ class GymnaxEnv(Env):
 
     @property
     def observation_space(self) -> Space:
+        """The observation space, converted from gymnax's."""
         return self._spaces[0]
 
     @property
     def action_space(self) -> Space:
+        """The action space, converted from gymnax's."""
         return self._spaces[1]
 
     def reset(self, noise: Array) -> Any:
+        """Calls gymnax's `reset_env`."""
         observation, state = self.rules.reset_env(noise, self._parameters)
-        return state, self._typed(observation)
+        return state, self._cast(observation)
 
     def step(self, state: Any, action: Array, noise: Array) -> tuple[Any, Outcome]:
-        observation, following, reward, terminated, _ = self.rules.step_env(
+        """Calls gymnax's `step_env`."""
+        observation, next_state, reward, terminated, _ = self.rules.step_env(
             noise, state[0], action, self._parameters
         )
         outcome = Outcome(jnp.reshape(reward, ()), jnp.bool(terminated).reshape(()))
-        return (following, self._typed(observation)), outcome
+        return (next_state, self._cast(observation)), outcome
 
     def observe(self, state: Any) -> Array:
+        """Returns the observation that is stored in the state."""
         return state[1]
 
-    def _typed(self, observation: Array) -> Array:
-        return jnp.asarray(observation, self.observation_space.dtype).reshape(
-            self.observation_space.shape
-        )
+    def _cast(self, observation: Array) -> Array:
+        space = self.observation_space
+        return jnp.asarray(observation, space.dtype).reshape(space.shape)
 
     @property
     def _spaces(self) -> tuple[Space, Space]:
@@ -91,7 +96,7 @@ class GymnaxEnv(Env):
 
 @functools.cache
 def _is_unread(cls: Any, name: str, statics: tuple[Any, ...], unset: tuple[str, ...]) -> bool:
-    """Whether two values of a field give one program, where the floats beside it are ordinary."""
+    """Tests whether two values of a field give the same program, with generic other floats."""
     values = {x: None if x in unset else 0.5 for x in declarations(cls)}
     values |= dict(statics) | {"time_limit": cls.time_limit}
     other = getattr(cls, name) if name in dict(statics) else 0.75
@@ -99,25 +104,22 @@ def _is_unread(cls: Any, name: str, statics: tuple[Any, ...], unset: tuple[str, 
 
 
 def _program(env: GymnaxEnv) -> str:
-    """A reset and a step as text, with the parameters among its constants."""
+    """Lowers a reset and a step to text, in which the parameters are constants."""
 
     def play(key: Array, state: Any, action: Array) -> Any:
         return env.reset(key), env.step(state, action, key)
 
     key = jax.eval_shape(jax.random.key, 0)
-    return (
-        jax.jit(play).lower(key, jax.eval_shape(env.reset, key), zeros(env.action_space)).as_text()
-    )
+    state = jax.eval_shape(env.reset, key)
+    return jax.jit(play).lower(key, state, zeros(env.action_space)).as_text()
 
 
 @functools.cache
 def gymnax_class(name: str) -> Any:
-    """`name` may have keywords for `gymnax.make`: `DeepSea-bsuite(size=12)`."""
+    """Creates the `Env` class for a gymnax ID with any keywords: `DeepSea-bsuite(size=12)`."""
     gymnax, (identifier, keywords) = require("gymnax"), split_keywords(name)
-    if identifier not in gymnax.registered_envs:
-        raise InputError(
-            f"gymnax has no {identifier!r}. {suggest(identifier, gymnax.registered_envs)}"
-        )
+    if identifier not in (registered := gymnax.registered_envs):
+        raise InputError(f"gymnax has no {identifier!r}. {suggest(identifier, registered)}")
     try:
         rules, parameters = gymnax.make(identifier, **keywords)
     except (TypeError, ValueError) as error:
@@ -129,9 +131,9 @@ def gymnax_class(name: str) -> Any:
     for key, x in values.items():
         if type(x) in (bool, int, float):
             static = type(x) is not float or _spaces(known_as, rules, ((key, 2 * x + 1),)) != spaces
-            fields[key] = type(x), field(x, static=static, help="A parameter of gymnax's.")
+            fields[key] = type(x), field(x, static=static, help="A gymnax parameter.")
     for key in _DERIVED.get(type(rules).__name__, ()):
-        fields[key] = float | None, field(None, help="By default it follows from the others.")
+        fields[key] = float | None, field(None, help="By default, derived from the other fields.")
     about = f"gymnax's {name}."
     return subclass(name, GymnaxEnv, fields, rules=rules, known_as=known_as, __doc__=about)
 
@@ -139,11 +141,10 @@ def gymnax_class(name: str) -> Any:
 @functools.cache
 def _spaces(name: str, rules: Any, changes: tuple[tuple[str, Any], ...]) -> tuple[Space, Space]:
     parameters = rules.default_params.replace(**dict(changes))
-    seen = jax.eval_shape(lambda: rules.reset_env(jax.random.key(0), parameters)[0])
+    first = jax.eval_shape(lambda: rules.reset_env(jax.random.key(0), parameters)[0])
+    shape = getattr(first, "shape", None)
     with jax.ensure_compile_time_eval():
-        observations = _space(
-            name, rules.observation_space(parameters), getattr(seen, "shape", None)
-        )
+        observations = _space(name, rules.observation_space(parameters), shape)
         actions = _space(name, rules.action_space(parameters))
     if "-MinAtar" in name:  # whose pixels are 0 or 1
         observations = Box(0, 1, observations.shape, np.uint8)

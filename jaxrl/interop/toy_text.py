@@ -14,7 +14,7 @@ from jaxrl.envs.finite.named_model import NamedModel
 
 
 def make_gymnasium(name: str) -> Any:
-    """Gymnasium's own, from an ID with any keywords: `FrozenLake-v1(map_name='8x8')`."""
+    """Calls `gymnasium.make` for an ID with any keywords, as in `FrozenLake-v1(map_name='8x8')`."""
     gymnasium, (identifier, keywords) = require("gymnasium"), split_keywords(name)
     if identifier.startswith("jaxrl/"):
         require("jaxrl.interop.gymnasium")
@@ -26,6 +26,7 @@ def make_gymnasium(name: str) -> Any:
 
 @functools.cache
 def toy_text_class(name: str) -> Any:
+    """Creates a `Table` class from the transition table `P` of a Gymnasium environment."""
     env = make_gymnasium(name)
     rules = env.unwrapped
     if not (hasattr(rules, "P") and hasattr(rules, "initial_state_distrib")):
@@ -37,13 +38,12 @@ def toy_text_class(name: str) -> Any:
     table = np.zeros((*shape, longest, 4))
     for state, action in np.ndindex(shape):
         table[state, action, : len(rules.P[state][action])] = rules.P[state][action]
-    probability, following, reward, terminal = np.moveaxis(table, -1, 0)
-    model = FiniteModel.from_outcomes(
-        following, probability, reward, terminal, start=rules.initial_state_distrib
-    )
+    probability, next_state, reward, terminal = np.moveaxis(table, -1, 0)
+    start = rules.initial_state_distrib
+    model = FiniteModel.from_outcomes(next_state, probability, reward, terminal, start=start)
     fields = {
         "time_limit": (int, field(env.spec.max_episode_steps or Table.time_limit)),
-        "file": (NamedModel, field(NamedModel.read(model), help="Its table.")),
+        "file": (NamedModel, field(NamedModel.read(model), help="The transition table.")),
     }
     about = f"The table of Gymnasium's {name}, with the same numbers for states and actions."
     return subclass(name, Table, fields, __doc__=about, known_as=f"gymnasium:{name}")

@@ -1,4 +1,4 @@
-"""What a fixed policy earns: its Markov chain, summed for ever or over a horizon."""
+"""Policy evaluation: the values of a policy's Markov chain, with or without a horizon."""
 
 import dataclasses
 from typing import Any
@@ -9,45 +9,59 @@ from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
 from jaxrl.planning.reachability import distances
-from jaxrl.planning.sparse_mdp import EPSILON, Flags, Floats, SparseMDP, selection
+from jaxrl.planning.sparse_mdp import EPSILON, Flags, Floats, SparseMDP, action_mixture
 
-# Factorising is quick for small chains, and for large ones that mix slowly, such as maps. Those
-# that mix fast would fill the factors in, but a few Krylov iterations solve them.
+# LU factorization is fast for small chains, and for large ones that mix slowly, such as maps. A
+# chain that mixes fast would fill in the factors, but a few Krylov iterations solve it.
 FACTORISE_STATES = 1000
 KRYLOV_ITERATIONS = 100
-NEGLIGIBLE = 1e-30  # a chance of still playing
+NEGLIGIBLE_PROBABILITY = 1e-30  # that the episode is still running
 
 
 @dataclasses.dataclass(frozen=True)
 class MarkovChain:
-    """One Markov chain, or several side by side, each of at most `part` states."""
+    """A Markov reward process, or several that are disconnected from each other.
 
-    matrix: Any  # sparse [states, states]: the chances of going on
+    Attributes:
+        matrix: The probabilities of the transitions that do not end the episode, as a sparse
+            `[states, states]` matrix.
+        reward: The expected reward in each state, `[states]`.
+        ends: Whether the episode may end in each state, `[states]`.
+        part: The largest number of states in one of the disconnected processes.
+    """
+
+    matrix: Any
     reward: Floats
     ends: Flags
     part: int
 
     @classmethod
     def of(
-        cls, process: SparseMDP, policies: Floats, parts: NDArray[Any] | None = None
+        cls, mdp: SparseMDP, policies: Floats, parts: NDArray[Any] | None = None
     ) -> "MarkovChain":
-        """The chains of `[policies, states, actions]`, each in its part of the process."""
+        """Builds the chains that policies induce in an MDP.
+
+        Args:
+            mdp: The MDP, which may consist of several disconnected parts of equal size.
+            policies: The action probabilities, `[policies, states, actions]`.
+            parts: The part of `mdp` that each policy acts in, `[policies]`. By default, policy i
+                acts in part i.
+
+        Returns:
+            One chain, with a disconnected part for each policy.
+        """
         count, size, _ = policies.shape
         parts = np.arange(count) if parts is None else parts
         states = (parts[:, None] * size + np.arange(size)).ravel()
-        mix = selection(policies.reshape(len(states), -1), states, process)
-        moves = mix @ process.matrix
+        mix = action_mixture(policies.reshape(len(states), -1), states, mdp)
+        moves = mix @ mdp.matrix
         shift = (np.arange(len(states)) - states).repeat(np.diff(moves.indptr))
-        entries = (
-            moves.data,
-            (moves.indices + shift).astype(np.int32),
-            moves.indptr.astype(np.int32),
-        )
-        matrix = sparse.csr_array(entries, shape=(len(states), len(states)))
-        return cls(matrix, mix @ process.reward.ravel(), mix @ process.ends.ravel() > 0, size)
+        indices, indptr = (moves.indices + shift).astype(np.int32), moves.indptr.astype(np.int32)
+        matrix = sparse.csr_array((moves.data, indices, indptr), shape=(len(states), len(states)))
+        return cls(matrix, mix @ mdp.reward.ravel(), mix @ mdp.ends.ravel() > 0, size)
 
     def within(self, states: Flags) -> "MarkovChain":
-        """The chain on some of its states. It ends where it would leave them."""
+        """Restricts the chain to the states in a mask. A transition that leaves them ends it."""
         if states.all():
             return self
         rows = self.matrix[states]
@@ -55,13 +69,19 @@ class MarkovChain:
         return MarkovChain(rows[:, states], self.reward[states], ends, self.part)
 
     def values(self, gamma: Any) -> tuple[Floats, float]:
-        """The value of each state, and a bound on the error of the finite ones.
+        """Solves the Bellman equation for the value of each state.
 
-        `gamma` may be one for each state. A chain that earns for ever without discounting is worth
-        plus or minus infinity, or NaN where it may do either or its sum never settles.
+        Without discounting, a state from which rewards accumulate forever is worth plus or minus
+        infinity. It is worth NaN if both can happen, or if the sum never converges.
+
+        Args:
+            gamma: The discount, as a scalar or `[states]`.
+
+        Returns:
+            The `[states]` values, and a bound on the error of the finite ones.
         """
         gamma = np.broadcast_to(gamma, self.reward.shape)
-        value, finite = self._unending(self.ends | (gamma < 1))
+        value, finite = self._recurrent_values(self.ends | (gamma < 1))
         if not finite.any():
             return value, 0.0
         chain = self.within(finite)
@@ -72,35 +92,30 @@ class MarkovChain:
         value[finite] = solved[:, 0]
         # The error is at most the residual for each step that is still to come.
         rounding = (np.diff(system.indptr).max() + 3) * EPSILON * 2 * np.abs(solved).max(axis=0)
-        residual, doubt = np.abs(system @ solved - sides).max(axis=0) + rounding
-        return value, float(residual * solved[:, 1].max() / (1 - doubt) if doubt < 1 else np.inf)
+        residual, slack = np.abs(system @ solved - sides).max(axis=0) + rounding
+        return value, float(residual * solved[:, 1].max() / (1 - slack) if slack < 1 else np.inf)
 
-    def _unending(self, ends: Flags) -> tuple[Floats, Flags]:
-        """The values that loops without an end decide, and which states are left to solve for."""
+    def _recurrent_values(self, ends: Flags) -> tuple[Floats, Flags]:
+        """Returns the values that recurrent classes determine, and the states left to solve."""
         value = np.zeros(len(ends))
         if ends.all():
             return value, ends
         _, component = csgraph.connected_components(self.matrix, connection="strong")
         source, target = self.matrix.nonzero()
-        leaky = np.union1d(
-            component[ends], component[source[component[source] != component[target]]]
-        )
-        endless = ~np.isin(component, leaky)
-        drift = self._drifts(component, endless)[component]
-        gains, loses = (
-            np.isfinite(distances(self.matrix.T, endless & (np.isnan(drift) | (sign * drift > 0))))
-            for sign in (1, -1)
-        )
+        exits = source[component[source] != component[target]]
+        recurrent = ~np.isin(component, np.union1d(component[ends], component[exits]))
+        drift = self._drifts(component, recurrent)[component]
+        diverging = (recurrent & (np.isnan(drift) | (sign * drift > 0)) for sign in (1, -1))
+        gains, loses = (np.isfinite(distances(self.matrix.T, states)) for states in diverging)
         value[gains], value[loses], value[gains & loses] = np.inf, -np.inf, np.nan
-        return value, ~(endless | gains | loses)
+        return value, ~(recurrent | gains | loses)
 
-    def _drifts(self, component: NDArray[Any], endless: Flags) -> Floats:
-        """For each endless loop, a number with the sign of its mean reward; NaN if they cancel."""
-        gains, loses = (
-            np.bincount(component, endless & x) > 0 for x in (self.reward > 0, self.reward < 0)
-        )
+    def _drifts(self, component: NDArray[Any], recurrent: Flags) -> Floats:
+        """Returns a number with the sign of each recurrent class's mean reward; NaN on a tie."""
+        gains = np.bincount(component, recurrent & (self.reward > 0)) > 0
+        loses = np.bincount(component, recurrent & (self.reward < 0)) > 0
         drift = gains - loses.astype(float)
-        if (mixed := gains & loses).any():  # the rewards of one round, from a state back to it
+        if (mixed := gains & loses).any():  # sum the rewards from one state back to itself
             anchors = np.unique(component, return_index=True)[1][mixed]
             between, value = mixed[component], np.zeros(len(component))
             between[anchors] = False
@@ -110,53 +125,57 @@ class MarkovChain:
         return drift
 
     def totals(self, start: Floats, horizon: int, gamma: float) -> Floats:
-        """What is earned from `start` within the horizon: `[3, states]`, to be summed over states.
+        """Computes the expected return, discounted return and length within a horizon.
 
-        The rows are the return, the discounted return and the length. Where it is cheaper, two
-        steps are joined into one, so that a long horizon costs only its logarithm.
+        Where it is cheaper, the transition matrix is squared to take two steps at once, so that the
+        cost is logarithmic in the horizon.
+
+        Args:
+            start: The probability of starting in each state, `[states]`.
+            horizon: The number of steps.
+            gamma: The discount of the discounted return.
+
+        Returns:
+            The contribution of each state to the three totals, `[3, states]`.
         """
-        step, here, weight = self.matrix, start, 1.0
+        step, occupancy, weight = self.matrix, start, 1.0
         earned = np.stack([self.reward, self.reward, np.ones_like(self.reward)])
         totals = np.zeros_like(earned)
-        while horizon and here.max() > NEGLIGIBLE:
-            join = horizon > 1 and self._repays_joining(step, horizon)
-            steps = horizon % 2 if join else horizon
-            visits, discounted, forward = np.zeros_like(here), np.zeros_like(here), step.T
+        while horizon and occupancy.max() > NEGLIGIBLE_PROBABILITY:
+            square = horizon > 1 and self._should_square(step, horizon)
+            steps = horizon % 2 if square else horizon
+            visits, discounted, forward = np.zeros_like(occupancy), np.zeros_like(occupancy), step.T
             for index in range(steps):
-                visits += here
-                discounted += weight * here
-                here, weight = forward @ here, weight * gamma
-                if index % 64 == 63 and here.max() <= NEGLIGIBLE:
+                visits += occupancy
+                discounted += weight * occupancy
+                occupancy, weight = forward @ occupancy, weight * gamma
+                if index % 64 == 63 and occupancy.max() <= NEGLIGIBLE_PROBABILITY:
                     break
             totals += earned * [visits, discounted, visits]
             horizon = (horizon - steps) // 2
-            if join:
+            if square:
                 earned = earned + np.array([[1], [gamma], [1]]) * (step @ earned.T).T
                 step, gamma = step @ step, gamma * gamma
         return totals
 
-    def _repays_joining(self, step: Any, horizon: int) -> bool:
+    def _should_square(self, step: Any, horizon: int) -> bool:
         states, products = step.shape[0], np.diff(step.indptr)[step.indices].sum()
-        joined_throughout = states * self.part**2 * np.log2(horizon)
-        stepwise = float(step.nnz + states + 5000) * horizon  # with Python's cost for each step
-        return bool(products <= 1.5 * step.nnz or joined_throughout < stepwise)
+        squaring_cost = states * self.part**2 * np.log2(horizon)
+        stepping_cost = float(step.nnz + states + 5000) * horizon  # with Python's overhead per step
+        return bool(products <= 1.5 * step.nnz or squaring_cost < stepping_cost)
 
 
 def _solve(system: Any, sides: Floats, part: int) -> Floats:
     if part > FACTORISE_STATES:
         with np.errstate(all="ignore"):
-            attempt = np.transpose(
-                [
-                    linalg.bicgstab(system, x, rtol=1e-15, maxiter=KRYLOV_ITERATIONS)[0]
-                    for x in sides.T
-                ]
-            )
+            options = {"rtol": 1e-15, "maxiter": KRYLOV_ITERATIONS}
+            attempt = np.transpose([linalg.bicgstab(system, x, **options)[0] for x in sides.T])
             residual = np.abs(system @ attempt - sides).max(axis=0)
             if np.all(residual <= 100 * EPSILON * np.abs(attempt).max(axis=0)):
                 return attempt
     # The diagonal dominates, so there is no need to pivot, and the ordering can be symmetric.
-    options = {"diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
+    symmetric = {"diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
     try:
-        return np.asarray(linalg.splu(system.tocsc(), "MMD_AT_PLUS_A", **options).solve(sides))
-    except RuntimeError:  # singular: the chance of an ending is lost in the rounding
+        return np.asarray(linalg.splu(system.tocsc(), "MMD_AT_PLUS_A", **symmetric).solve(sides))
+    except RuntimeError:  # singular, because the probability of ending is lost in rounding
         return np.full(sides.shape, np.nan)

@@ -1,4 +1,4 @@
-"""Getting an environment's model onto the host, in float64."""
+"""Building an environment's finite model on the host, in float64."""
 
 import jax
 import numpy as np
@@ -8,12 +8,23 @@ from jaxrl.core import Env, FiniteModel, InputError
 
 
 def has_model(env: Env) -> bool:
-    """Whether the problems that `env` draws have a model. This computes nothing."""
+    """Returns whether the problems that `env` draws have a model, without building one."""
     return jax.eval_shape(lambda: env.draw(jax.random.key(0)).model()) is not None
 
 
 def model_of(env: Env) -> FiniteModel:
-    """The model of an environment as NumPy arrays."""
+    """Builds the exact model of an environment.
+
+    Args:
+        env: An environment that implements `Env.model`.
+
+    Returns:
+        The model, as NumPy arrays whose floats have 64 bits.
+
+    Raises:
+        InputError: If the environment has no model, is a game in self-play, or draws a different
+            problem for each member.
+    """
     name = type(env).__name__
     if env.takes_turns:
         raise InputError(f"{name} has two sides. Only a form with a fixed opponent can be solved.")
@@ -25,7 +36,7 @@ def model_of(env: Env) -> FiniteModel:
 
 
 def models_of(envs: Env) -> FiniteModel:
-    """The models of environments whose leaves are stacked on a leading axis, likewise stacked."""
+    """Builds the stacked models of environments whose leaves are stacked on a leading axis."""
     leaves = jax.tree.leaves(envs)
     wide = jax.tree.map(lambda x: x.astype(float) if x.dtype.kind == "f" else x, envs)
     with float64():

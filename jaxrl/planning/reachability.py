@@ -1,7 +1,7 @@
-"""What can be reached for sure, as questions about graphs. Sets of actions are `[states, actions]`.
+"""Reachability in an MDP, by graph search. A set of actions is a `[states, actions]` mask.
 
-Without discounting, values alone do not give a policy: an action that waits for ever ties with the
-one that collects the value.
+Without discounting, values alone do not determine a good policy, because an action that waits
+forever ties with the one that collects the value.
 """
 
 import logging
@@ -17,17 +17,17 @@ logger = logging.getLogger("jaxrl")
 
 
 def distances(graph: Any, sources: Flags) -> Floats:
-    """The fewest edges from any of the sources to each node; infinite where there is no way."""
+    """Returns the fewest edges from any source to each node, or infinity if there is no path."""
     if not sources.any():
         return np.full(len(sources), np.inf)
     indices = np.flatnonzero(sources)
     return np.asarray(csgraph.dijkstra(graph, indices=indices, unweighted=True, min_only=True))
 
 
-def reachable(process: SparseMDP, start: Floats) -> Flags:
-    """The states that an episode can come to. It warns if nothing is ever paid in them."""
-    reached = np.isfinite(distances(process.moves(process.legal), start.ravel() > 0))
-    if not process.reward[reached].any():
+def reachable(mdp: SparseMDP, start: Floats) -> Flags:
+    """Returns which states an episode can reach, and warns if none of them has a reward."""
+    reached = np.isfinite(distances(mdp.moves(mdp.legal), start.ravel() > 0))
+    if not mdp.reward[reached].any():
         logger.warning(
             "No reward can be reached from the start, so every policy is worth 0. "
             "A map needs a goal (G) that can be walked to, or a step_reward."
@@ -35,48 +35,57 @@ def reachable(process: SparseMDP, start: Floats) -> Flags:
     return reached
 
 
-def closed(process: SparseMDP, allowed: Flags) -> Flags:
-    """The largest part of `allowed` that never leads to a state where it has no action."""
+def closed_subset(mdp: SparseMDP, allowed: Flags) -> Flags:
+    """Returns the largest subset of `allowed` that never leads to a state without an action."""
     allowed = allowed.copy()
     lost = np.flatnonzero(~allowed.any(axis=1))
     while len(lost):
-        pairs = process.predecessors[lost].indices
+        pairs = mdp.predecessors[lost].indices
         pairs = pairs[allowed.flat[pairs]]
         allowed.flat[pairs] = False
-        touched = np.unique(pairs // process.actions)
+        touched = np.unique(pairs // mdp.actions)
         lost = touched[~allowed[touched].any(axis=1)]
     return allowed
 
 
-def sure(process: SparseMDP, allowed: Flags, exits: Flags) -> Flags:
-    """The largest part of `allowed` within which an exit can be reached with probability 1."""
+def almost_sure_subset(mdp: SparseMDP, allowed: Flags, exits: Flags) -> Flags:
+    """Returns the largest subset of `allowed` that can reach one of `exits` with probability 1."""
     while True:
-        allowed = closed(process, allowed)
-        stuck = np.isinf(_distances_to(process, allowed, exits))
+        allowed = closed_subset(mdp, allowed)
+        stuck = np.isinf(_distances_to(mdp, allowed, exits))
         if not allowed[stuck].any():
             return allowed
         allowed[stuck] = False
 
 
-def towards(process: SparseMDP, allowed: Flags, exits: Flags) -> NDArray[np.intp]:
-    """For each state an allowed action that may get nearer to an exit, or else the first one.
+def policy_towards(mdp: SparseMDP, allowed: Flags, exits: Flags) -> NDArray[np.intp]:
+    """Builds a deterministic policy that heads for an exit.
 
-    Of those it takes the one that is nearest on average, so as not to dawdle where moves slip.
+    In each state it considers the allowed actions that may get closer to an exit, and takes the one
+    whose next state is closest on average, so that it does not dawdle where moves can slip. If
+    there is no such action, it takes the first allowed one.
+
+    Args:
+        mdp: The MDP.
+        allowed: The actions to choose from, `[states, actions]`.
+        exits: The actions to head for, `[states, actions]`.
+
+    Returns:
+        An action for each state, `[states]`.
     """
     if allowed.sum(axis=1).max() <= 1:
         return allowed.argmax(axis=1)
-    distance = np.minimum(_distances_to(process, allowed, exits), process.states) + 1
+    distance = np.minimum(_distances_to(mdp, allowed, exits), mdp.states) + 1
     pairs = np.flatnonzero(allowed)
-    rows = process.matrix[pairs]
-    rows.data *= distance[rows.indices] < distance[pairs // process.actions].repeat(
-        np.diff(rows.indptr)
-    )
+    rows = mdp.matrix[pairs]
+    own_distance = distance[pairs // mdp.actions].repeat(np.diff(rows.indptr))
+    rows.data *= distance[rows.indices] < own_distance
     nearer = exits & allowed
     nearer.flat[pairs] |= rows.sum(axis=1) > 0
-    average = (process.matrix @ distance).reshape(allowed.shape)
+    average = (mdp.matrix @ distance).reshape(allowed.shape)
     nearest = np.where(nearer, average, np.inf).argmin(axis=1)
     return np.where(nearer.any(axis=1), nearest, allowed.argmax(axis=1))
 
 
-def _distances_to(process: SparseMDP, allowed: Flags, exits: Flags) -> Floats:
-    return distances(process.moves(allowed).T, np.asarray((allowed & exits).any(axis=1)))
+def _distances_to(mdp: SparseMDP, allowed: Flags, exits: Flags) -> Floats:
+    return distances(mdp.moves(allowed).T, np.asarray((allowed & exits).any(axis=1)))

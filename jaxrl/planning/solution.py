@@ -10,8 +10,8 @@ from jaxrl.core import FiniteModel
 from jaxrl.planning.sparse_mdp import Floats
 
 
-class Values(NamedTuple):
-    """A solver's result, in the terms of a `SparseMDP`."""
+class SolverResult(NamedTuple):
+    """The fields of a `Solution` that a solver computes, on the states of a `SparseMDP`."""
 
     value: Floats
     q: Floats
@@ -23,26 +23,39 @@ class Values(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Solution:
-    """Exact values, as float64 NumPy arrays.
+    """The exact values of an optimal or a given policy, as float64 NumPy arrays.
 
     A state without a legal action has the value 0 and the action 0, which is never taken.
+
+    Attributes:
+        value: The state values, `[states]`.
+        q: The action values, `[states, actions]`. That of an illegal action is minus infinity.
+        policy: From `solve`, the optimal actions, `[states]`, or with a horizon `[steps, states]`,
+            starting with the first step. From `evaluate_policy`, the policy that was evaluated.
+        start_value: The expected value of the start state.
+        converged: Whether the solver converged. It is false if the iterations ran out, or if a loop
+            earns reward forever at gamma 1.
+        iterations: The number of iterations that were run.
+        error_bound: A bound on the error of `value` and `q`, and on the difference between `value`
+            and the policy's own value. It includes rounding errors.
     """
 
-    value: Floats  # [states]
-    q: Floats  # [states, actions]; minus infinity for an illegal action
-    policy: NDArray[Any]  # [states] actions; with a horizon [steps, states], first step first
+    value: Floats
+    q: Floats
+    policy: NDArray[Any]
     start_value: float
     converged: bool
     iterations: int
-    error_bound: float  # on `value` and `q`, and on how far the policy's own value is from `value`
+    error_bound: float
 
     @classmethod
-    def of(cls, values: Values, model: FiniteModel) -> "Solution":
-        parts = values._replace(q=np.where(model.mask, values.q, -np.inf))._asdict()
-        return cls(start_value=float(from_start(values.value, model.start)), **parts)
+    def of(cls, result: SolverResult, model: FiniteModel) -> "Solution":
+        """Completes a solver's result with the legal actions and the start of its model."""
+        parts = result._replace(q=np.where(model.mask, result.q, -np.inf))._asdict()
+        return cls(start_value=float(from_start(result.value, model.start)), **parts)
 
 
 def from_start(value: Floats, start: Floats) -> Any:
-    """The mean over the last axis by the chances in `start`. Other states may be infinite."""
+    """Averages the last axis under `start`. States of probability 0 may have infinite values."""
     with np.errstate(invalid="ignore"):
         return np.sum(np.where(start > 0, value, 0.0) * start, axis=-1)

@@ -1,4 +1,4 @@
-"""The two questions that users ask of a model: what is best, and what is this policy worth."""
+"""The entry points for solving a finite model and for evaluating a policy on it exactly."""
 
 from typing import Any, Literal
 
@@ -11,49 +11,62 @@ from jaxrl.planning import optimization, reachability
 from jaxrl.planning.evaluation import Answers
 from jaxrl.planning.markov_chains import MarkovChain
 from jaxrl.planning.models import model_of
-from jaxrl.planning.solution import Solution, Values
+from jaxrl.planning.solution import Solution, SolverResult
 from jaxrl.planning.sparse_mdp import SparseMDP
 
 MAX_POLICY_ENTRIES = 2**27
 
 
 class Solver(Fields):
-    """How a model is solved. The environment's time limit plays no part."""
+    """The settings of the exact solvers. They ignore the environment's time limit."""
 
-    gamma: float = field(0.99, ge=0, le=1, help="Discount for each step.")
-    horizon: int | None = field(None, ge=1, le=10**6, help="Steps that count. By default all.")
+    gamma: float = field(0.99, ge=0, le=1, help="Discount factor.")
+    horizon: int | None = field(None, ge=1, le=10**6, help="Finite horizon. By default infinite.")
     method: Literal["value-iteration", "policy-iteration"] = field(
-        "value-iteration", help="With a horizon, both are backward induction."
+        "value-iteration", help="Algorithm. With a horizon, both use backward induction."
     )
     tolerance: float = field(1e-9, gt=0, help="Error at which value iteration may stop.")
-    max_iterations: int = field(100_000, ge=1, help="Sweeps and improvements before giving up.")
+    max_iterations: int = field(100_000, ge=1, help="Maximum number of iterations.")
 
 
 def solve(problem: Env | FiniteModel, **settings: Any) -> Solution:
-    """The optimal values and a policy that attains them. Check `converged`.
+    """Computes the optimal values of a finite problem, and a policy that attains them.
+
+    The environment's time limit is ignored; pass a `horizon` to impose one.
 
     Args:
-      **settings: `gamma` (0.99), `horizon`, `method`, `tolerance` and `max_iterations`.
+        problem: An environment that has a model, or a model.
+        **settings: Any of `gamma` (0.99), `horizon` (infinite), `method` (`"value-iteration"` or
+            `"policy-iteration"`), `tolerance` (1e-9) and `max_iterations` (100,000).
+
+    Returns:
+        The solution. Check its `converged`, because a failure to converge raises no error.
+
+    Raises:
+        InputError: If the problem has no valid model, or a setting is invalid.
+
+    Examples:
+        >>> import jaxrl
+        >>> solution = jaxrl.solve(jaxrl.envs.FrozenLake(), gamma=0.99)
+        >>> solution.converged, round(solution.start_value, 3)
+        (True, 0.542)
     """
     solver, model = Solver(**settings), _model(problem)
     if (solver.horizon or 1) * model.states > MAX_POLICY_ENTRIES:
-        most = MAX_POLICY_ENTRIES // model.states
-        raise FieldError("horizon", f"makes the policy too large to keep. Lower it to {most}.")
-    process, gamma = SparseMDP.of(model), solver.gamma
-    model = model._replace(
-        next_state=None, probability=None, reward=None, terminal=None
-    )  # free them
+        longest = MAX_POLICY_ENTRIES // model.states
+        raise FieldError("horizon", f"makes the policy too large to keep. Lower it to {longest}.")
+    mdp, gamma = SparseMDP.of(model), solver.gamma
+    # This frees the largest arrays, which the solvers no longer need.
+    model = model._replace(next_state=None, probability=None, reward=None, terminal=None)
     if solver.horizon:
-        values = optimization.backward_induction(process, gamma, solver.horizon)
+        result = optimization.backward_induction(mdp, gamma, solver.horizon)
     elif solver.method == "value-iteration":
-        values = optimization.value_iteration(
-            process, gamma, solver.tolerance, solver.max_iterations
-        )
+        result = optimization.value_iteration(mdp, gamma, solver.tolerance, solver.max_iterations)
     else:
-        values = optimization.policy_iteration(process, gamma, solver.max_iterations)
-    if not values.value[model.start > 0].any():
-        reachability.reachable(process, model.start)  # for its warning
-    return Solution.of(values, model)
+        result = optimization.policy_iteration(mdp, gamma, solver.max_iterations)
+    if not result.value[model.start > 0].any():
+        reachability.reachable(mdp, model.start)  # for its warning
+    return Solution.of(result, model)
 
 
 def evaluate_policy(
@@ -63,34 +76,54 @@ def evaluate_policy(
     gamma: float = 0.99,
     horizon: int | None = None,
 ) -> Solution:
-    """The exact values of a policy. Those that never settle at gamma 1 are infinite.
+    """Computes the exact values of a policy on a finite problem.
+
+    At gamma 1, a state from which rewards accumulate forever has a value that is not finite.
 
     Args:
-      policy: a trained one, `[states]` actions or `[states, actions]` probabilities. With a horizon
-        it may also be `[horizon, states]` integer actions, as `solve` gives them.
+        problem: An environment that has a model, or a model.
+        policy: A trained policy that has `probabilities`, `[states]` actions, or
+            `[states, actions]` probabilities. With a horizon it may also be `[horizon, states]`
+            integer actions, as `solve` returns them.
+        gamma: The discount factor.
+        horizon: The number of steps that count; by default all. The environment's time limit is
+            ignored.
+
+    Returns:
+        The policy's values. `converged` says whether they are all finite.
+
+    Raises:
+        InputError: If the problem has no valid model, or the policy does not fit it.
+
+    Examples:
+        >>> import jaxrl
+        >>> import numpy as np
+        >>> uniform = np.full((16, 4), 0.25)
+        >>> round(jaxrl.evaluate_policy(jaxrl.envs.FrozenLake(), uniform).start_value, 4)
+        0.0124
     """
     solver, model = Solver(gamma=gamma, horizon=horizon), _model(problem)
-    gamma, horizon, process = solver.gamma, solver.horizon, SparseMDP.of(model)
+    gamma, horizon, mdp = solver.gamma, solver.horizon, SparseMDP.of(model)
     if isinstance(policy, Policy):
         policy = np.nan_to_num(Answers.of(policy, model).probabilities)
     given = numbers("A policy", policy)
-    timed = given.shape == (horizon, model.states) and given.dtype.kind in "iu"
+    per_step = given.shape == (horizon, model.states) and given.dtype.kind in "iu"
 
     def table(step: int) -> Any:
-        return policy_table(given[step] if timed else given, model.mask)
+        return policy_table(given[step] if per_step else given, model.mask)
 
-    chances = table(-1)
+    probabilities = table(-1)
     if horizon:
         value = np.zeros(model.states)
         for step in reversed(range(horizon)):
-            q, chances = process.backup(value, gamma), table(step) if timed else chances
-            value = np.sum(np.where(chances > 0, q, 0.0) * chances, axis=1)
-        error = optimization.horizon_bound(process, gamma, horizon)
+            q, probabilities = mdp.backup(value, gamma), table(step) if per_step else probabilities
+            value = np.sum(np.where(probabilities > 0, q, 0.0) * probabilities, axis=1)
+        error = optimization.horizon_bound(mdp, gamma, horizon)
     else:
-        value, error = MarkovChain.of(process, chances[None]).values(gamma)
-        q = process.backup(value, gamma)
+        value, error = MarkovChain.of(mdp, probabilities[None]).values(gamma)
+        q = mdp.backup(value, gamma)
     converged = bool(np.isfinite(value).all())
-    return Solution.of(Values(value, q, given, converged, horizon or 1, error), model)
+    return Solution.of(SolverResult(value, q, given, converged, horizon or 1, error), model)
 
 
 def _model(problem: Env | FiniteModel) -> FiniteModel:

@@ -1,6 +1,4 @@
-"""The checks that every environment and agent must pass, ours and yours."""
+"""The contract checks that every environment and agent must pass, built in or a user's own."""
 
 from jaxrl.testing.agents import check_agent
 from jaxrl.testing.envs import check_env
-
-__all__ = ["check_agent", "check_env"]

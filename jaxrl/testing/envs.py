@@ -1,4 +1,4 @@
-"""Checking an environment by playing it at random."""
+"""Checking an environment by taking random actions in it."""
 
 from typing import Any
 
@@ -15,9 +15,19 @@ NUM_ENVS = 8
 
 
 def check_env(env: Env, steps: int = 4000) -> None:
-    """Raises `InputError`, which says what is wrong, unless `env` keeps the contract.
+    """Checks that an environment keeps the contract of `Env`.
 
-    It traces each method, and then plays `steps` random steps, twice.
+    The check traces each method, and then takes random actions, twice with the same key. It
+    verifies shapes and dtypes, that observations lie in their space, that rewards are finite, that
+    some action is always legal, that the results repeat, and that the steps agree with the
+    environment's afterstates and model.
+
+    Args:
+        env: The environment to check.
+        steps: The number of random steps to take.
+
+    Raises:
+        InputError: For the first violation, with a message that says what is wrong.
     """
     if not isinstance(env, Env):
         raise InputError(f"check_env takes an instance of a jaxrl.Env, not {env!r}.")
@@ -48,7 +58,7 @@ def check_env(env: Env, steps: int = 4000) -> None:
     if env.afterstate_space is not None and not env.is_drawn:
         _check_afterstates(env, env.afterstate_space, data)
     if has_model(env) and not env.is_drawn and isinstance(env.observation_space, Discrete):
-        _check_model(env, data)
+        _check_steps_against_model(env, data)
 
 
 def _after(data: dict[str, Any], wrong: Any) -> str:
@@ -68,15 +78,14 @@ def _check_afterstates(env: Env, space: Space, data: dict[str, Any]) -> None:
         )
 
 
-def _check_model(env: Env, data: dict[str, Any]) -> None:
+def _check_steps_against_model(env: Env, data: dict[str, Any]) -> None:
     model, name = model_of(env), type(env).__name__
     check_model(model)
     if not np.array_equal(model.observation, np.arange(model.states)):
-        return  # an observation does not tell the state
+        return  # the observation does not identify the state
     pairs = data["observation"], data["action"]
-    possible = (model.probability[pairs] > 0) & (
-        model.terminal[pairs] == data["terminated"][:, None]
-    )
+    possible = model.probability[pairs] > 0
+    possible &= model.terminal[pairs] == data["terminated"][:, None]
     possible &= model.next_state[pairs] == data["next_observation"][:, None]
     if (wrong := ~possible.any(axis=1)).any():
         raise InputError(

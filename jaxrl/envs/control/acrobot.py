@@ -17,6 +17,8 @@ _HIGH = np.array([1, 1, 1, 1, UPPER_SPEED_LIMIT, LOWER_SPEED_LIMIT])
 
 
 class AcrobotState(NamedTuple):
+    """The angles of the two links, in radians, and their angular velocities."""
+
     upper_angle: Array  # from hanging straight down
     lower_angle: Array  # from being in line with the upper link
     upper_velocity: Array
@@ -24,18 +26,19 @@ class AcrobotState(NamedTuple):
 
 
 class Acrobot(Env):
-    """Swing the tip of two hanging links up, by a torque of -1 (0), 0 (1) or 1 (2) between them.
+    """Swing up the tip of two hanging links by applying a torque at the joint between them.
 
-    The observation is the cosine and sine of each angle, then their velocities. Each step pays -1,
-    but for the one that takes the tip a link's length above the pivot. A link is 1 m long, with its
-    mass in the middle and a moment of inertia of 1.
+    Actions 0, 1 and 2 apply a torque of -1, 0 and 1. The observation is the cosine and sine of each
+    angle, followed by the two angular velocities. The reward is -1 for each step, except for the
+    step that lifts the tip one link's length above the pivot and ends the episode. Each link is 1 m
+    long, with its mass in the middle and a moment of inertia of 1.
     """
 
     time_limit: int = 500
-    gravity: float = field(9.8, ge=0, help="Acceleration of free fall, in m/s^2.")
+    gravity: float = field(9.8, ge=0, help="Gravitational acceleration, in m/s^2.")
     upper_mass: float = field(1.0, gt=0, help="Mass of the link at the pivot, in kg.")
     lower_mass: float = field(1.0, gt=0, help="Mass of the link with the tip, in kg.")
-    torque: float = field(1.0, ge=0, help="Strength of an action, in N m.")
+    torque: float = field(1.0, ge=0, help="Torque of an action, in N m.")
     time_step: float = field(0.2, gt=0, help="Duration of a step, in s.")
 
     observation_space = Box(-_HIGH, _HIGH)
@@ -45,11 +48,13 @@ class Acrobot(Env):
     solved_at = -100.0
 
     def reset(self, noise: Array) -> AcrobotState:
+        """Samples each angle and velocity uniformly between -0.1 and 0.1."""
         return AcrobotState(*(0.2 * draw - 0.1 for draw in noise))
 
     def step(
         self, state: AcrobotState, action: Array, noise: tuple[()]
     ) -> tuple[AcrobotState, Outcome]:
+        """Integrates the dynamics, then wraps the angles and clips the velocities."""
         moved = self._runge_kutta(state, jnp.float32(action - 1) * self.torque)
         state = AcrobotState(
             wrapped(moved.upper_angle),
@@ -61,28 +66,30 @@ class Acrobot(Env):
         return state, Outcome(jnp.where(depth < -1, 0.0, -1.0), terminated=depth < -1)
 
     def observe(self, state: AcrobotState) -> Array:
+        """Returns the cosine and sine of each angle, followed by the velocities."""
         upper_sin, upper_cos = sin_cos(state.upper_angle)
         lower_sin, lower_cos = sin_cos(state.lower_angle)
         return jnp.stack([upper_cos, upper_sin, lower_cos, lower_sin, *state[2:]])
 
     def _runge_kutta(self, state: AcrobotState, torque: Array) -> AcrobotState:
-        """One step of the classic fourth-order method.
+        """Takes one step of the classic fourth-order Runge-Kutta method.
 
-        It is a loop because XLA, given the stages written out, repeats each within the next.
+        The stages are a loop because, if they are unrolled, XLA recomputes each one within the
+        next.
         """
 
-        def moved(start: AcrobotState, rates: AcrobotState, share: Array) -> AcrobotState:
-            return jax.tree.map(lambda x, rate: x + share * self.time_step * rate, start, rates)
+        def moved(start: AcrobotState, rates: AcrobotState, weight: Array) -> AcrobotState:
+            return jax.tree.map(lambda x, rate: x + weight * self.time_step * rate, start, rates)
 
-        def stage(carry: tuple[AcrobotState, AcrobotState], shares: Array) -> tuple[tuple, None]:
+        def stage(carry: tuple[AcrobotState, AcrobotState], weights: Array) -> tuple[tuple, None]:
             probe, total = carry
-            rates = self._rates(probe, torque)
-            return (moved(state, rates, shares[0]), moved(total, rates, shares[1])), None
+            rates = self._derivatives(probe, torque)
+            return (moved(state, rates, weights[0]), moved(total, rates, weights[1])), None
 
-        shares = jnp.float32([[1 / 2, 1 / 6], [1 / 2, 1 / 3], [1, 1 / 3], [0, 1 / 6]])
-        return jax.lax.scan(stage, (state, state), shares)[0][1]
+        weights = jnp.float32([[1 / 2, 1 / 6], [1 / 2, 1 / 3], [1, 1 / 3], [0, 1 / 6]])
+        return jax.lax.scan(stage, (state, state), weights)[0][1]
 
-    def _rates(self, state: AcrobotState, torque: Array) -> AcrobotState:
+    def _derivatives(self, state: AcrobotState, torque: Array) -> AcrobotState:
         upper_angle, lower_angle, upper_velocity, lower_velocity = state
         sin, cos = sin_cos(lower_angle)
         upper, lower = self.upper_mass, self.lower_mass
@@ -99,7 +106,7 @@ class Acrobot(Env):
         )
         lower_load += lower / 2 * sin * upper_velocity**2
 
-        share = coupling / upper_inertia
-        lower_rate = (torque + share * upper_load - lower_load) / (lower_inertia - share * coupling)
+        ratio = coupling / upper_inertia
+        lower_rate = (torque + ratio * upper_load - lower_load) / (lower_inertia - ratio * coupling)
         upper_rate = -(coupling * lower_rate + upper_load) / upper_inertia
         return AcrobotState(upper_velocity, lower_velocity, upper_rate, lower_rate)

@@ -15,6 +15,8 @@ TORQUE_LIMIT = 2.0
 
 
 class PendulumState(NamedTuple):
+    """The pendulum's angle and angular velocity."""
+
     angle: Array  # from upright, between -pi and pi
     velocity: Array
 
@@ -22,12 +24,12 @@ class PendulumState(NamedTuple):
 class Pendulum(Env):
     """Swing a pendulum up and hold it there, with a torque between -2 and 2.
 
-    The observation is the cosine and sine of the angle from upright, and its velocity. A step
-    costs angle^2 + 0.1 velocity^2 + 0.001 torque^2. Only the time limit ends an episode.
+    The observation is the cosine and sine of the angle from upright, and the angular velocity. A
+    step costs angle^2 + 0.1 velocity^2 + 0.001 torque^2. Only the time limit ends an episode.
     """
 
     time_limit: int = 200
-    gravity: float = field(10.0, ge=0, help="Acceleration of free fall, in m/s^2.")
+    gravity: float = field(10.0, ge=0, help="Gravitational acceleration, in m/s^2.")
     mass: float = field(1.0, gt=0, help="Mass of the rod, in kg.")
     length: float = field(1.0, gt=0, help="Length of the rod, in m.")
     time_step: float = field(0.05, gt=0, help="Duration of a step, in s.")
@@ -38,11 +40,13 @@ class Pendulum(Env):
     step_noise = ()
 
     def reset(self, noise: Array) -> PendulumState:
+        """Samples any angle, and a velocity between -1 and 1, uniformly."""
         return PendulumState(math.pi * (2 * noise[0] - 1), 2 * noise[1] - 1)
 
     def step(
         self, state: PendulumState, action: Array, noise: tuple[()]
     ) -> tuple[PendulumState, Outcome]:
+        """Clips the torque and integrates the dynamics by the semi-implicit Euler method."""
         angle, velocity = state
         torque = jnp.clip(action[0], -TORQUE_LIMIT, TORQUE_LIMIT)
         cost = angle**2 + 0.1 * velocity**2 + 0.001 * torque**2
@@ -53,5 +57,6 @@ class Pendulum(Env):
         return state, Outcome(-cost, terminated=False)
 
     def observe(self, state: PendulumState) -> Array:
+        """Returns the cosine and sine of the angle, and the velocity."""
         sin, cos = sin_cos(state.angle)
         return jnp.stack([cos, sin, state.velocity])

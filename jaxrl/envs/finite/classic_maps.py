@@ -44,6 +44,7 @@ class FrozenLake(GridWorld):
 
     @property
     def step_limit(self) -> int:
+        """The time limit, which for the two standard sizes defaults to Gymnasium's."""
         if self.time_limit is not None:
             return self.time_limit
         return {(4, 4): 100, (8, 8): 200}.get(self.map.cells.shape, super().step_limit)
@@ -56,7 +57,7 @@ class FrozenLake8x8(FrozenLake):
 
 
 class CliffWalking(GridWorld):
-    """The shortest way to the goal runs along a cliff (Sutton and Barto, example 6.6)."""
+    """Walk to a goal whose shortest path runs along a cliff (Sutton and Barto, example 6.6)."""
 
     map: Map = field(_CLIFF)
     step_reward: float = -1.0

@@ -8,7 +8,7 @@ MAX_BYTES = 2**28
 
 
 def read_text(path: Path) -> str:
-    """The text of a UTF-8 file, without a byte-order mark and with `\\n` for every line ending."""
+    """Reads a UTF-8 file without its byte-order mark, or raises `InputError` to say why not."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: is larger than the limit of {MAX_BYTES // 2**20} MiB.")

@@ -1,4 +1,4 @@
-"""Maps as text: a line for each row and a letter for each cell."""
+"""Gridworld maps as text, with a line for each row and a letter for each cell."""
 
 import dataclasses
 import functools
@@ -18,51 +18,70 @@ from jaxrl.envs.finite.files import read_text
 START, GOAL, HOLE, CLIFF, WALL, FLOOR = b"SGHC#."
 LEGEND = "S start, G goal, H hole, C cliff, # wall, F or . floor"
 
-LONGEST_NAME = 60
+MAX_NAME_LENGTH = 60
 
 _SEPARATORS = re.compile(r'[\s,;"]')
+_CELL = re.compile(r"[SGHC#F.]", re.IGNORECASE)
 _UNKNOWN = re.compile(r"[^SGHC#F.]", re.IGNORECASE | re.ASCII)
 
 
 @dataclasses.dataclass(frozen=True)
 class Map:
-    """A checked map. Two with the same cells are equal, wherever they came from."""
+    """A validated map. Two maps with the same cells are equal, whatever their origin.
+
+    Attributes:
+        rows: The letters of each row, in upper case, with a dot for floor.
+        name: What the map is called in summaries.
+    """
 
     rows: tuple[str, ...] = dataclasses.field(repr=False)
     name: str = dataclasses.field(compare=False)
 
     @classmethod
     def read(cls, value: Any, folder: Path = Path()) -> "Map":
-        """From a file's path, a list of rows, or text whose rows end with a new line or `/`."""
+        """Reads and validates a map.
+
+        Args:
+            value: A file's path, a list of rows, or text whose rows end with a newline or `/`.
+            folder: The folder that a path is relative to.
+
+        Returns:
+            The map.
+
+        Raises:
+            InputError: If the map cannot be read, is ambiguous, has no start or is too large.
+        """
         if isinstance(value, Map):
             return value
         if isinstance(value, list | tuple) and all(isinstance(row, str) for row in value):
             value = "\n".join(value) + "\n"
         if isinstance(value, os.PathLike) or _is_path(value, folder):
             path = folder / Path(value).expanduser()
-            return cls(_rows(read_text(path), f"{path}: "), str(value))
+            return cls(_parse_rows(read_text(path), f"{path}: "), str(value))
         if not isinstance(value, str):
             raise InputError(f"should be the text of a map or a file's path, not {value!r}.")
-        rows = _rows(value, "")
+        rows = _parse_rows(value, "")
         name = "/".join(rows)
         short = f"{len(rows)}x{len(rows[0])} map {zlib.crc32(name.encode()):08x}"
-        return cls(rows, name if len(name) <= LONGEST_NAME else short)
+        return cls(rows, name if len(name) <= MAX_NAME_LENGTH else short)
 
     def as_file(self) -> tuple[str, bytes]:
+        """Returns the suffix and the content of a file that `read` turns into the same map."""
         return ".txt", "".join(f"{row}\n" for row in self.rows).encode()
 
     @functools.cached_property
     def cells(self) -> NDArray[np.uint8]:
-        """`[rows, columns]` of the letters above."""
+        """The ASCII code of each cell's letter, `[rows, columns]`."""
         return np.frombuffer("".join(self.rows).encode(), np.uint8).reshape(len(self.rows), -1)
 
     @functools.cached_property
     def starts(self) -> NDArray[np.int32]:
+        """The numbers of the start cells."""
         return np.flatnonzero(self.cells == START).astype(np.int32)
 
     @functools.cached_property
     def returns(self) -> NDArray[np.int32]:
-        """The starts that a cliff leads back to, or just one where there is no cliff."""
+        """The start cells that a cliff leads back to, or just the first if there is no cliff."""
         return self.starts if CLIFF in self.cells else self.starts[:1]
 
     def __post_init__(self) -> None:
@@ -73,7 +92,7 @@ class Map:
 
 
 def _is_path(value: Any, folder: Path) -> bool:
-    """Whether a value is one line that is no map, and looks like a file's name or is one."""
+    """Tests whether a value is one line that is not a map, and is or looks like a file name."""
     if not isinstance(value, str) or "\n" in value:
         return False
     if not _UNKNOWN.search(_SEPARATORS.sub("", value).replace("/", "")):
@@ -81,26 +100,22 @@ def _is_path(value: Any, folder: Path) -> bool:
     return bool(re.search(r"\.[a-z]{3}$|^[a-z_-]{3,}$", value)) or os.path.isfile(folder / value)  # noqa: PTH113
 
 
-def _rows(text: str, origin: str) -> tuple[str, ...]:
+def _parse_rows(text: str, origin: str) -> tuple[str, ...]:
     lines = text.splitlines()
     if len(text.strip().splitlines()) == 1:
         lines = [line.strip() for line in text.split("/")]
     rows: list[str] = []
     for number, line in enumerate(lines, 1):
-        row = _SEPARATORS.sub("", line)
+        row, where = _SEPARATORS.sub("", line), f"{origin}line {number}"
         if unknown := _UNKNOWN.search(row):
-            raise InputError(
-                f"{origin}line {number}: {unknown[0]!r} is not a letter of a map. Use {LEGEND}."
-            )
-        # A blank where a cell would be is probably floor, which must not be dropped.
-        gaps = re.split(r"[SGHC#F.]", line.replace('"', ""), flags=re.IGNORECASE)[1:-1]
+            raise InputError(f"{where}: {unknown[0]!r} is not a letter of a map. Use {LEGEND}.")
+        # A blank in place of a cell probably means floor, and must not be dropped silently.
+        gaps = _CELL.split(line.replace('"', ""))[1:-1]
         if len(set(map(bool, gaps))) > 1 or any(len(re.findall(r"[,;\t]", x)) > 1 for x in gaps):
-            raise InputError(
-                f"{origin}line {number}: has a blank among its cells. Floor is F or a dot."
-            )
+            raise InputError(f"{where}: has a blank among its cells. Floor is F or a dot.")
         if row and rows and len(row) != len(rows[0]):
             raise InputError(
-                f"{origin}line {number}: has {len(row)} cells, and the first row {len(rows[0])}. "
+                f"{where}: has {len(row)} cells, and the first row {len(rows[0])}. "
                 "Make them equally long. A space is not a cell; floor is F or a dot."
             )
         if row:
@@ -112,10 +127,10 @@ def _rows(text: str, origin: str) -> tuple[str, ...]:
 
 
 def _check_blanks(lines: list[str], origin: str) -> None:
-    """Refuses a map that would be another rectangle if its blanks were taken for floor."""
+    """Rejects a map that would be a different rectangle if its blanks were read as floor."""
     gaps = any(re.search(r"[\w#]\s\s+[\w#]", line) for line in lines)
     floorless = gaps and not re.search(r"[F.]", "".join(lines), re.IGNORECASE)
-    margins = {re.split(r"[SGHC#F.]", line, flags=re.IGNORECASE)[0] for line in lines}
+    margins = {_CELL.split(line)[0] for line in lines}
     indented = len(set(map(len, margins))) > 1 and len(set(map(len, lines))) == 1
     if floorless or indented:
         raise InputError(f"{origin}has blanks in place of cells. Floor is F or a dot.")

@@ -1,4 +1,4 @@
-"""Finding what a table's author probably did not mean, although the table can be read."""
+"""Checks for what a table's author probably did not mean, even though the table can be parsed."""
 
 import collections
 import re
@@ -9,13 +9,15 @@ from jaxrl.core import InputError
 from jaxrl.core.fields import PointedThousands
 from jaxrl.envs.finite.table_file import COLUMNS, FLAGS, Row, Sheet, as_number
 
-MOST_NAMED = 10
+Successors = dict[str, set[str]]  # the next states of each state, in the order of the rows
+
+MAX_LISTED = 10
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 _ENDING = re.compile(r"(is|episode|game)?(done|end(s|ed)?|final|finished|over|stop|absorbing)\W*")
 
 
 def check(sheet: Sheet, rows: list[Row]) -> None:
-    """Refuses what has two readings."""
+    """Raises `InputError` for ambiguous columns, numbers and names."""
     _check_flags(sheet)
     _check_thousands(sheet)
     _check_spelling(rows)
@@ -24,25 +26,36 @@ def check(sheet: Sheet, rows: list[Row]) -> None:
             raise InputError(f"line {row.line}: {name} is a spreadsheet's error, not a name.")
 
 
-def remarks(sheet: Sheet, rows: list[Row]) -> list[str]:
-    """Names what has no effect. A state that looks like a slip of the pen is refused instead."""
-    found = []
-    if ignored := [x or "one without a name" for x, cells in _notes(sheet) if any(cells)]:
-        found.append(f"these columns are ignored: {_listed(ignored)}.")
-    first, states = rows[0].state, {row.state for row in rows}
-    if all(row.next_state != first for row in rows):
-        _check_lookalikes([first], rows, "is never led to")
-        if len(states) > 1 and {x for x in states if as_number(x) is None} == {first}:
-            found.append(f"episodes start in {first!r}, although the other states are numbers.")
-    if lost := _unreachable(rows):
-        _check_lookalikes(lost[:MOST_NAMED], rows, "cannot be reached")
-        names = _listed([repr(name) for name in lost])
-        found.append(f"these states cannot be reached from {first!r}: {names}.")
-    return found
+def ignored_columns(sheet: Sheet) -> str:
+    """Lists the columns that have content and are not read, or returns an empty string."""
+    return _listed([x or "one without a name" for x, cells in _unused_columns(sheet) if any(cells)])
 
 
-def _notes(sheet: Sheet) -> list[tuple[str, set[str]]]:
-    """The heading and the distinct cells of each column that is not read."""
+def checked_successors(rows: list[Row]) -> Successors:
+    """Returns each state's next states, unless an unreachable state looks like a misspelling."""
+    successors: Successors = {}
+    for row in rows:
+        successors.setdefault(row.state, set()).add(row.next_state)
+    if all(row.next_state != rows[0].state for row in rows):
+        _check_lookalikes([rows[0].state], rows, "is never led to")
+    if lost := _unreachable(successors, rows[0].state):
+        _check_lookalikes(lost[:MAX_LISTED], rows, "cannot be reached")
+    return successors
+
+
+def start_warnings(successors: Successors, start: str | None) -> Iterator[str]:
+    """Yields what is suspicious about the start state, which by default is the first row's."""
+    if start is None:
+        start, *others = successors
+        odd_one_out = as_number(start) is None and None not in map(as_number, others)
+        if others and odd_one_out and not any(start in x for x in successors.values()):
+            yield f"episodes start in {start!r}, although the other states are numbers."
+    if lost := _unreachable(successors, start):
+        yield f"these states cannot be reached from {start!r}: {_listed(list(map(repr, lost)))}."
+
+
+def _unused_columns(sheet: Sheet) -> list[tuple[str, set[str]]]:
+    """Returns the heading and the distinct cells of each column that is not read."""
     return [
         (name, {cells[index].lower() for _, cells in sheet.lines if index < len(cells)})
         for index, name in enumerate(sheet.header)
@@ -51,7 +64,7 @@ def _notes(sheet: Sheet) -> list[tuple[str, set[str]]]:
 
 
 def _check_flags(sheet: Sheet) -> None:
-    for name, cells in () if "terminal" in sheet.header else _notes(sheet):
+    for name, cells in () if "terminal" in sheet.header else _unused_columns(sheet):
         marks = cells - {""}
         flags = any(map(FLAGS.get, marks)) and (marks <= FLAGS.keys() or len(marks) <= 2)
         counts = all(map(str.isdecimal, marks)) and not marks <= {"0", "1"}
@@ -63,17 +76,17 @@ def _check_flags(sheet: Sheet) -> None:
 
 
 def _check_thousands(sheet: Sheet) -> None:
-    """Where decimals have a comma, as they mostly do beside semicolons, 1.500 may be 1500."""
+    """Rejects 1.500, which may mean 1500, if the file has decimal commas or likely would."""
     cells = [*sheet.column("reward"), *sheet.column("probability")]
-    doubtful = {
+    ambiguous = {
         line: cell
         for line, cell in sheet.column("reward")
         if PointedThousands.PATTERN.fullmatch(cell.lstrip("\N{MINUS SIGN}"))
     }
     commas = any("," in cell for _, cell in cells)
-    points = any("." in cell and cell != doubtful.get(line) for line, cell in cells)
-    if doubtful and (commas or (sheet.delimiter == ";" and not points)):
-        line, cell = min(doubtful.items())
+    points = any("." in cell and cell != ambiguous.get(line) for line, cell in cells)
+    if ambiguous and (commas or (sheet.delimiter == ";" and not points)):
+        line, cell = min(ambiguous.items())
         raise InputError(
             f"line {line}: reward {cell} has two readings. "
             f"Write {cell.replace('.', '')}, or {cell}0 for a decimal point."
@@ -81,20 +94,20 @@ def _check_thousands(sheet: Sheet) -> None:
 
 
 def _check_spelling(rows: list[Row]) -> None:
-    """Names that differ only in letter case, spacing or a number's form may be one or two."""
+    """Rejects names that differ only in letter case, spacing or the form of a number."""
     states = {x: row.line for row in reversed(rows) for x in (row.next_state, row.state)}
     actions = {row.action: row.line for row in reversed(rows)}
     for lines in (states, actions):
         known: dict[object, str] = {}
         for name in sorted(lines, key=lines.__getitem__):
-            if (first := known.setdefault(_as_seen(name), name)) != name:
+            if (first := known.setdefault(_canonical(name), name)) != name:
                 raise InputError(
                     f"line {lines[name]}: {name!r} and {first!r} differ only in letter case, "
                     "spaces or zeros. Spell them alike, or rename one."
                 )
 
 
-def _as_seen(name: str) -> object:
+def _canonical(name: str) -> object:
     name = unicodedata.normalize("NFKC", name)
     if re.fullmatch(r"-?\d+\.0*", name) or name == str(int(as_number(name) or 0)):
         return as_number(name)
@@ -102,34 +115,30 @@ def _as_seen(name: str) -> object:
     return " ".join("".join(visible).split())
 
 
-def _unreachable(rows: list[Row]) -> list[str]:
-    leading = collections.defaultdict(list)
-    for row in rows:
-        leading[row.state].append(row.next_state)
-    reached = {rows[0].state}
-    waiting = [*reached]
-    for state in waiting:  # which grows meanwhile
-        waiting += (new := set(leading.get(state, ())) - reached)
+def _unreachable(successors: Successors, start: str) -> list[str]:
+    reached, queue = {start}, [start]
+    for state in queue:  # breadth-first search: the queue grows during the loop
+        queue += (new := successors.get(state, set()) - reached)
         reached |= new
-    return [state for state in leading if state not in reached]
+    return [state for state in successors if state not in reached]
 
 
 def _check_lookalikes(lost: list[str], rows: list[Row], why: str) -> None:
-    """A mistyped state has taken some of the actions of the state that was meant."""
+    """Rejects a state that seems to be a misspelling of another, and took some of its actions."""
     actions, lines = collections.defaultdict(set), {row.state: row.line for row in reversed(rows)}
     for row in rows:
         actions[row.state].add(row.action)
     for name in lost:
         for other, own in actions.items():
-            if own.isdisjoint(actions[name]) and (other in _slips(name) or name in _slips(other)):
+            if own.isdisjoint(actions[name]) and (other in _typos(name) or name in _typos(other)):
                 raise InputError(
                     f"line {lines[name]}: {name!r} {why}, and looks like {other!r}. "
                     "Spell them alike, or rename one."
                 )
 
 
-def _slips(name: str) -> Iterator[str]:
-    """With two letters swapped, or an inner one left out. Names that differ otherwise are usual."""
+def _typos(name: str) -> Iterator[str]:
+    """Yields the name with two letters swapped or an inner one dropped. Other edits are common."""
     for i in range(1, len(name) - 1):
         if name[i - 1 : i + 2].isalpha():
             yield name[:i] + name[i + 1 :]
@@ -137,5 +146,5 @@ def _slips(name: str) -> Iterator[str]:
 
 
 def _listed(names: list[str]) -> str:
-    more = len(names) - MOST_NAMED
-    return ", ".join(names[:MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+    more = len(names) - MAX_LISTED
+    return ", ".join(names[:MAX_LISTED]) + f" and {more:,} more" * (more > 0)

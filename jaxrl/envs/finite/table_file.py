@@ -1,4 +1,4 @@
-"""Reading a finite model's transitions from CSV, as people type it and spreadsheets save it."""
+"""Parsing a transition table from CSV, in the forms that people type and spreadsheets save."""
 
 import contextlib
 import csv
@@ -18,7 +18,7 @@ from jaxrl.core.model import ROUNDING, check_size
 
 REQUIRED = ("state", "action", "next_state", "probability", "reward")
 COLUMNS = (*REQUIRED, "terminal")
-# With the words that spreadsheets in other languages save.
+# These include the words that spreadsheets in other languages save.
 _FALSE = "0 0.0 - false no n f falsch faux falso onwaar"
 _TRUE = "1 1.0 x true yes y t wahr vrai verdadero verdadeiro vero waar"
 FLAGS = dict.fromkeys(("", *_FALSE.split()), False) | dict.fromkeys(_TRUE.split(), True)
@@ -27,15 +27,23 @@ _COMMENT = re.compile(f" *#(?![{_DELIMITERS}])")  # a column may have the headin
 
 
 class Sheet(NamedTuple):
-    """The cells of a file, from its header on."""
+    """The cells of a CSV file, from its header on.
+
+    Attributes:
+        header_line: The line number of the header.
+        delimiter: The character between cells.
+        header: The normalized column names.
+        lines: The line number and the cells of each line that is not empty.
+    """
 
     header_line: int
     delimiter: str
     header: list[str]
-    lines: list[tuple[int, list[str]]]  # the number and the cells of each that is not empty
+    lines: list[tuple[int, list[str]]]
 
     @classmethod
     def of(cls, text: str) -> "Sheet":
+        """Finds the header and the delimiter, and splits the lines below into cells."""
         rest = io.StringIO(unicodedata.normalize("NFC", text))
         first, delimiter, header = _header(rest)
         reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True)
@@ -44,16 +52,19 @@ class Sheet(NamedTuple):
         return cls(first, delimiter, header, kept)
 
     def column(self, name: str) -> Iterator[tuple[int, str]]:
-        """Each line's number and its cell."""
+        """Yields the line number and the cell of each line in the column `name`."""
         index = self.header.index(name)
         return ((line, cells[index]) for line, cells in self.lines if index < len(cells))
 
     def cells(self, line: str) -> list[str]:
+        """Splits one line of text into cells, with this sheet's delimiter."""
         cells = next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))
         return [cell.strip() for cell in cells]
 
 
 class Row(NamedTuple):
+    """One transition of a table, with its line number."""
+
     line: int
     state: str
     action: str
@@ -64,44 +75,45 @@ class Row(NamedTuple):
 
 
 def without_comments(text: str) -> Sheet:
-    """A line that begins with # is a comment, unless it is a row about a state such as #1."""
+    """Splits text into cells, dropping lines that begin with # unless they name a state like #1."""
     lines = unicodedata.normalize("NFC", text).split("\n")
     marked = {number: x for number, x in enumerate(lines, 1) if _COMMENT.match(x)}
     sheet = Sheet.of("\n".join("" if _COMMENT.match(x) else x for x in lines))
     rows = {}
     for number in (x for x in marked if x > sheet.header_line):
-        with contextlib.suppress(InputError):  # then it is prose
+        with contextlib.suppress(InputError):  # a line that is not a valid row is a comment
             rows[number] = _row(number, sheet.header, sheet.cells(marked[number]))
     if not rows:
         return sheet
     known = {cell for name in REQUIRED[:3] for _, cell in sheet.column(name)}
     known |= {row.next_state for row in rows.values()}
-    doubtful = [(x, sheet.cells(marked[x])) for x in rows]
-    doubtful = [(x, y) for x, y in doubtful if y[0] in known or y[0].lstrip("# ") not in known]
-    if doubtful and not any(name.startswith("#") for name in known):
+    ambiguous = [(x, sheet.cells(marked[x])) for x in rows]
+    ambiguous = [(x, y) for x, y in ambiguous if y[0] in known or y[0].lstrip("# ") not in known]
+    if ambiguous and not any(name.startswith("#") for name in known):
         raise InputError(
-            f"line {doubtful[0][0]}: {doubtful[0][1][0]!r} may be a name or begin a comment. "
+            f"line {ambiguous[0][0]}: {ambiguous[0][1][0]!r} may be a name or begin a comment. "
             "Rename it, or delete the line."
         )
-    return sheet._replace(lines=sorted(sheet.lines + doubtful))
+    return sheet._replace(lines=sorted(sheet.lines + ambiguous))
 
 
 def parse(sheet: Sheet) -> list[Row]:
+    """Converts the sheet's lines to rows, or raises `InputError` for the first invalid one."""
     if not sheet.lines:
         raise InputError("has no rows below its header.")
     return [_row(line, sheet.header, cells) for line, cells in sheet.lines]
 
 
 def names(rows: list[Row]) -> tuple[list[str], list[str]]:
-    """Of the states and of the actions, as they first appear."""
+    """Returns the names of the states and of the actions, in order of first appearance."""
     states = dict.fromkeys(name for row in rows for name in (row.state, row.next_state))
     return list(states), list(dict.fromkeys(row.action for row in rows))
 
 
 def in_numeric_order(names: list[str]) -> list[str]:
-    """The names 0 to n - 1 keep their numbers, and any others follow them.
+    """Sorts names so that 0 to n - 1 keep their numbers, and any other names follow them.
 
-    Where all names are numbers, such as 1 to n, they keep their order.
+    If all names are numbers, such as 1 to n, they are sorted numerically.
     """
     numbers = {name: number for name in names if (number := as_number(name)) is not None}
     counted = {name: x for name, x in numbers.items() if x >= 0}
@@ -111,6 +123,7 @@ def in_numeric_order(names: list[str]) -> list[str]:
 
 
 def as_number(name: str) -> float | None:
+    """Returns the finite number that a name spells, or None."""
     with contextlib.suppress(ValueError):
         if "_" not in name and math.isfinite(number := float(name)):  # Python reads 1_0 as 10
             return number
@@ -120,7 +133,20 @@ def as_number(name: str) -> float | None:
 def build(
     rows: list[Row], states: list[str], actions: list[str]
 ) -> tuple[FiniteModel, list[str], list[str]]:
-    """The model, with the names numbered in this order. Episodes start in the first row's state."""
+    """Builds the model of a table. Episodes start in the state of the first row.
+
+    Args:
+        rows: The transitions.
+        states: The state names, in the order in which to number them.
+        actions: The action names, in the order in which to number them.
+
+    Returns:
+        The model, `states` and `actions`.
+
+    Raises:
+        InputError: If an episode can continue in a state without rows, or the probabilities of an
+            action do not sum to 1.
+    """
     live = dict.fromkeys(row.state for row in rows)
     groups: dict[tuple[str, str], list[Row]] = {}
     for row in rows:
@@ -162,7 +188,7 @@ def _row(line: int, header: list[str], cells: list[str]) -> Row:
 
 
 def _header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
-    """Reads past any title. Returns the header's line number, delimiter and cells."""
+    """Skips any title lines, and returns the header's line number, delimiter and cells."""
     widest: tuple[int, list[str]] = 1, []
     for number, line in enumerate(lines, 1):
         for delimiter in _DELIMITERS:
@@ -194,23 +220,18 @@ def _check_header(header: list[str], line: int) -> None:
             raise InputError(f"line {line}: has two columns named {name}. Remove one.")
         if name in header:
             continue
-        # Other columns are notes, but to pass over a mistyped `terminal` would change the result.
-        like = [
-            cell
-            for cell in header
-            if cell not in COLUMNS and difflib.get_close_matches(cell, [name])
-        ]
+        # Other columns are notes, but ignoring a misspelled `terminal` would change the result.
+        like = [x for x in header if x not in COLUMNS and difflib.get_close_matches(x, [name])]
         found = f"It has {', '.join(filter(None, header))}, and needs {', '.join(REQUIRED)}."
         if like:
-            raise InputError(
-                f"line {line}: the column {like[0]!r} is unknown. Rename it {name}. {found}"
-            )
+            fix = f"Rename it {name}. {found}"
+            raise InputError(f"line {line}: the column {like[0]!r} is unknown. {fix}")
         if name in REQUIRED:
             raise InputError(f"line {line}: there is no column {name}. {found}")
 
 
 def _number(row: dict[str, str], name: str, line: int) -> float:
-    """Reads 0.25, 0,25, 1/4 and 25%."""
+    """Parses a number in any of the forms 0.25, 0,25, 1/4 and 25%."""
     text = row[name].replace("\N{MINUS SIGN}", "-")
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text) and name == "reward":
         raise InputError(f"line {line}: reward {text} has two readings. Write it without a comma.")

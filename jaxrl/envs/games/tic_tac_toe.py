@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxrl.backend.indexing import gather
-from jaxrl.core import Afterstate, Discrete, Score, field
+from jaxrl.core import Afterstate, Discrete, field
 from jaxrl.envs.finite.base import FiniteEnv, Outcomes
 
 PLAYING, WON, DRAWN, LOST = range(4)  # for X
@@ -16,21 +16,32 @@ _LINES = (0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4
 
 
 class Positions(NamedTuple):
-    """Every position that a game can reach, by number. The empty board is 0."""
+    """Every position that a game can reach, by number. The empty board is position 0.
 
-    boards: list[str]  # nine letters, row by row: X, O or .
-    result: Any  # [positions]
-    following: Any  # [positions, 9]: after a mark in that cell, or the same if it is not free
-    ours: Any  # [positions, 9]: the cells that X may mark now
-    free: Any  # [positions, 9]: the cells that either side may mark now
-    best: Any  # [positions, 9]: those of them that keep the best result for that side
+    Attributes:
+        boards: Each board as nine letters (X, O or a dot), row by row.
+        result: The result for X, such as `WON` or `PLAYING`, `[positions]`.
+        following: The position after a mark in each cell, `[positions, 9]`. It is the same position
+            if the cell cannot be marked.
+        ours: The cells that X may mark now, `[positions, 9]`.
+        free: The cells that the player to move may mark, `[positions, 9]`.
+        best: The free cells that are minimax-optimal for that player, `[positions, 9]`.
+    """
+
+    boards: list[str]
+    result: Any
+    following: Any
+    ours: Any
+    free: Any
+    best: Any
 
 
 @functools.cache
 def positions() -> Positions:
+    """Enumerates all positions, and solves the game by minimax."""
     boards, numbers = ["." * 9], {"." * 9: 0}
     results, following = [], []
-    for board in boards:  # which grows meanwhile, a mark at a time
+    for board in boards:  # breadth-first search: the list grows during the loop
         lines = {board[a] + board[b] + board[c] for a, b, c in _LINES}
         result = WON if "XXX" in lines else LOST if "OOO" in lines else DRAWN * ("." not in board)
         mark = "X" if board.count(".") % 2 else "O"
@@ -50,57 +61,58 @@ def positions() -> Positions:
     for number in np.flatnonzero(free.any(axis=1))[::-1]:
         perfect[number] = (min if crosses[number] else max)(perfect[after[number, free[number]]])
     best = free & (perfect[after] == perfect[:, None])
-    return Positions(
-        boards, np.array(results, np.int32), after, free & crosses[:, None], free, best
-    )
+    ours = free & crosses[:, None]
+    return Positions(boards, np.array(results, np.int32), after, ours, free, best)
 
 
 class TicTacToe(FiniteEnv):
     """Play X, and move first, by marking one of the nine cells, which are numbered row by row.
 
-    The observation numbers the position. A win pays 1, a loss 0 and a draw draw_reward. An
-    afterstate is the position before the opponent's reply.
+    The observation is the number of the position. The reward is 1 for a win, 0 for a loss and
+    draw_reward for a draw. An afterstate is the position before the opponent's reply.
     """
 
     time_limit: int = 5
     random_chance: float = field(
-        0.5, ge=0, le=1, help="Chance that the opponent moves at random, and not perfectly."
+        0.5, ge=0, le=1, help="Probability that the opponent moves at random instead of optimally."
     )
-    draw_reward: float = field(0.5, help="Paid for a draw.")
+    draw_reward: float = field(0.5, help="Reward for a draw.")
 
     action_space = Discrete(9)
+    default_score = "return"
 
     @property
     def observation_space(self) -> Discrete:
+        """One observation for each reachable position."""
         return Discrete(len(positions().boards))
 
     @property
     def afterstate_space(self) -> Discrete:
+        """Afterstates are numbered like observations."""
         return self.observation_space
 
     @property
     def state_names(self) -> list[str]:
+        """Each board as three rows, separated by slashes."""
         return [f"{x[:3]}/{x[3:6]}/{x[6:]}" for x in positions().boards]
 
-    @property
-    def default_score(self) -> Score:
-        return "return"
-
     def mask(self, state: Array) -> Array:
+        """Allows the free cells."""
         return gather(positions().ours, state)
 
     def afterstate(self, observation: Array, action: Array) -> Afterstate:
+        """Returns the position after X's mark, with its reward if that ends the game."""
         position = gather(positions().following.ravel(), 9 * observation + action)
         return Afterstate(position, *self._result(position))
 
     def outcomes(self, state: Array, action: Array) -> Outcomes:
-        """One for each reply. Where the game is over, all nine leave the position as it is."""
+        """Lists the opponent's nine replies. If the game is over, none changes the position."""
         known, (position, _, over) = positions(), self.afterstate(state, action)
         cells = (jnp.where(gather(x, position), 1.0, 0.0) for x in (known.best, known.free))
         perfect, random = (x / jnp.maximum(x.sum(), 1) for x in cells)
-        chances = jnp.where(over, 1 / 9, perfect + self.random_chance * (random - perfect))
+        probabilities = jnp.where(over, 1 / 9, perfect + self.random_chance * (random - perfect))
         replies = gather(known.following, position)
-        return Outcomes(replies, chances, *self._result(replies))
+        return Outcomes(replies, probabilities, *self._result(replies))
 
     def _result(self, position: Array) -> tuple[Array, Array]:
         result = gather(positions().result, position)

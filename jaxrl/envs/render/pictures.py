@@ -1,4 +1,4 @@
-"""Drawing a state of any environment. The rules know nothing of this."""
+"""Rendering a state of any environment, separately from its dynamics."""
 
 import functools
 from typing import Any
@@ -16,11 +16,25 @@ from jaxrl.envs.render.canvas import BLUE, GREEN, GREY, INK, ORANGE, PAPER, RED,
 from jaxrl.envs.wrappers.base import Wrapper
 
 FRAMES_PER_SECOND = 20
-MOST_LABELS = 24
+MAX_LABELS = 24
 
 
 def picture(env: Env, state: Any) -> Picture:
-    """The environment's own picture, or the one for its class here, or else its observation."""
+    """Renders a state.
+
+    It uses the environment's own `picture` if there is one, then the renderer that is registered
+    here for its class, and otherwise draws the observation.
+
+    Args:
+        env: The environment.
+        state: The state of one instance, as NumPy values.
+
+    Returns:
+        The image, `uint8[height, width, 3]`.
+
+    Raises:
+        InputError: If the environment's own picture has another shape or dtype.
+    """
     if (own := env.picture(state)) is None:
         return _draw(env, state)
     if (own := np.asarray(own)).dtype != np.uint8 or own.ndim != 3 or own.shape[2] != 3:
@@ -39,9 +53,9 @@ def _draw(env: Env, state: Any) -> Picture:
         return _row_of_states(names, int(observation))
     low, high = space.ends()
     values = np.where(space.bounded, observation, np.tanh(observation.astype(float)))
-    shares = np.clip((values - low) / (high - low), 0, 1)
+    intensities = np.clip((values - low) / (high - low), 0, 1)
     if observation.ndim in (2, 3):
-        return _image(np.atleast_3d(shares))
+        return _image(np.atleast_3d(intensities))
     heights = values / np.maximum(np.abs(low), np.abs(high))
     return _bars(heights.ravel(), observation.ravel())
 
@@ -57,9 +71,8 @@ def _(env: cartpole.CartPole, state: Any) -> Picture:
     canvas = Canvas((-2.8, -0.6), (2.8, length + 0.6))
     canvas.line([(-cartpole.POSITION_LIMIT, -0.15), (cartpole.POSITION_LIMIT, -0.15)], 0.03)
     canvas.box((x - 0.3, -0.15), (x + 0.3, 0.15), BLUE)
-    canvas.line(
-        [(x, 0.1), (x + length * np.sin(angle), 0.1 + length * np.cos(angle))], 0.09, ORANGE
-    )
+    tip = x + length * np.sin(angle), 0.1 + length * np.cos(angle)
+    canvas.line([(x, 0.1), tip], 0.09, ORANGE)
     canvas.disc((x, 0.1), 0.06, INK)
     return canvas.finish()
 
@@ -73,9 +86,8 @@ def _(env: mountain_car.MountainCar, state: Any) -> Picture:
     hill = map(ground, np.linspace(mountain_car.LEFT_END, mountain_car.RIGHT_END))
     canvas.polygon([*hill, (mountain_car.RIGHT_END, -0.5), (mountain_car.LEFT_END, -0.5)], GREY)
     canvas.line([ground(flag), ground(flag, 0.2)], 0.01)
-    canvas.polygon(
-        [ground(flag, 0.2), ground(flag, 0.12), (flag + 0.1, ground(flag, 0.16)[1])], GREEN
-    )
+    tip = flag + 0.1, ground(flag, 0.16)[1]
+    canvas.polygon([ground(flag, 0.2), ground(flag, 0.12), tip], GREEN)
     canvas.disc(ground(state.position, 0.05), 0.045, ORANGE)
     return canvas.finish()
 
@@ -87,8 +99,8 @@ def _(env: acrobot.Acrobot, state: Any) -> Picture:
     angles = np.cumsum(state[:2])
     joints = [(0, 0), *zip(np.cumsum(np.sin(angles)), -np.cumsum(np.cos(angles)), strict=True)]
     canvas.line(joints, 0.14, BLUE)
-    for joint, colour in zip(joints, (INK, INK, ORANGE), strict=True):
-        canvas.disc(joint, 0.11, colour)
+    for joint, color in zip(joints, (INK, INK, ORANGE), strict=True):
+        canvas.disc(joint, 0.11, color)
     return canvas.finish()
 
 
@@ -105,18 +117,18 @@ def _(env: pendulum.Pendulum, state: Any) -> Picture:
 def _(env: GridWorld, state: Any) -> Picture:
     rows, columns = env.map.cells.shape
     kinds = {maps.WALL: INK, maps.GOAL: GREEN, maps.HOLE: BLUE, maps.CLIFF: RED}
-    chequered = np.indices((rows, columns)).sum(axis=0)[..., None] % 2
-    colours = np.where(chequered, 205, 222).repeat(3, axis=2).astype(np.uint8)
-    for kind, colour in kinds.items():
-        colours[env.map.cells == kind] = ImageColor.getrgb(colour)
+    checkered = np.indices((rows, columns)).sum(axis=0)[..., None] % 2
+    colors = np.where(checkered, 205, 222).repeat(3, axis=2).astype(np.uint8)
+    for kind, color in kinds.items():
+        colors[env.map.cells == kind] = ImageColor.getrgb(color)
     canvas, (y, x) = Canvas((-0.2, -0.2), (columns + 0.2, rows + 0.2)), divmod(int(state), columns)
-    canvas.pixels(colours)
+    canvas.pixels(colors)
     canvas.disc((x + 0.5, rows - y - 0.5), max(0.33, max(rows, columns) / 100), ORANGE)
     return canvas.finish()
 
 
 @_draw.register
-def _(env: bandit.Arms, state: Any) -> Picture:
+def _(env: bandit.BanditBase, state: Any) -> Picture:
     means = np.asarray(env.means if state is None else state.value)
     return _bars(means / max(1, np.abs(means).max()), means)
 
@@ -131,8 +143,8 @@ def _(env: tic_tac_toe.TicTacToe, state: Any) -> Picture:
         x, y = cell % 3, -(cell // 3)
         for slope in (-0.28, 0.28) if mark == "X" else ():
             canvas.line([(x - 0.28, y - slope), (x + 0.28, y + slope)], 0.1, ORANGE)
-        for radius, colour in ((0.33, BLUE), (0.23, PAPER)) if mark == "O" else ():
-            canvas.disc((x, y), radius, colour)
+        for radius, color in ((0.33, BLUE), (0.23, PAPER)) if mark == "O" else ():
+            canvas.disc((x, y), radius, color)
     return canvas.finish()
 
 
@@ -143,46 +155,42 @@ def _(env: backgammon.Backgammon, state: Any) -> Picture:
     canvas.box((-0.5, -5.5), (0.5, 5.5), INK)
     columns = [6, 5, 4, 3, 2, 1, -1, -2, -3, -4, -5, -6]
     for place, x in enumerate(columns + columns[::-1]):
-        edge = -5.5 if place < 12 else 5.5
-        canvas.polygon(
-            [(x - 0.5, edge), (x + 0.5, edge), (x, edge / 5)], GREY if place % 2 else "#a9b4be"
-        )
-    for side, colour, sign in zip(state.board, (ORANGE, BLUE), (1, -1), strict=True):
+        edge, color = -5.5 if place < 12 else 5.5, GREY if place % 2 else "#a9b4be"
+        canvas.polygon([(x - 0.5, edge), (x + 0.5, edge), (x, edge / 5)], color)
+    for side, color, sign in zip(state.board, (ORANGE, BLUE), (1, -1), strict=True):
         for place, (x, count) in enumerate(zip([*columns, *columns[::-1], 0], side, strict=True)):
             edge = sign * (-1 if place < 12 else 1)
             for height in range(min(count, 5)):
-                canvas.disc((x, edge * (5.05 - 0.9 * height)), 0.44, colour, INK)
+                canvas.disc((x, edge * (5.05 - 0.9 * height)), 0.44, color, INK)
             if count > 5:
                 canvas.text((x, edge * 5.05), str(count), 0.6, PAPER)
-        canvas.text((7.8, -4.8 * sign), f"{15 - side.sum()} off", 0.6, colour)
+        canvas.text((7.8, -4.8 * sign), f"{15 - side.sum()} off", 0.6, color)
     canvas.text((7.8, 0), f"{state.high} - {state.low}", 0.8)
     return canvas.finish()
 
 
-def _image(shares: Any) -> Picture:
-    """Three channels are red, green and blue. Any other number each get a colour."""
-    rows, columns, channels = shares.shape
+def _image(intensities: Any) -> Picture:
+    """Draws three channels as red, green and blue, and any other number in a color each."""
+    rows, columns, channels = intensities.shape
     if channels == 3:
-        colours = 255 * shares
+        colors = 255 * intensities
     else:
-        tints = np.resize(
-            [ImageColor.getrgb(x) for x in (PAPER, ORANGE, RED, BLUE, GREEN)], (channels, 3)
-        )
-        colours = np.maximum((shares[..., None] * tints).max(axis=2), 32)
+        palette = [ImageColor.getrgb(x) for x in (PAPER, ORANGE, RED, BLUE, GREEN)]
+        tints = np.resize(palette, (channels, 3))
+        colors = np.maximum((intensities[..., None] * tints).max(axis=2), 32)
     canvas = Canvas((0, 0), (columns, rows))
-    canvas.pixels(colours.astype(np.uint8))
+    canvas.pixels(colors.astype(np.uint8))
     return canvas.finish()
 
 
 def _bars(heights: Any, values: Any) -> Picture:
-    """Heights are from -1 to 1."""
+    """Draws a bar chart of heights from -1 to 1, labeled with the values."""
     canvas, width = Canvas((-0.1, -1.35), (3.7, 1.2)), 3.6 / len(heights)
     for index, (height, value) in enumerate(zip(heights, values, strict=True)):
         canvas.box(((index + 0.1) * width, 0), ((index + 0.9) * width, height), BLUE)
-        if len(heights) <= MOST_LABELS:
-            canvas.text(
-                ((index + 0.5) * width, -1.15), f"{index}\n{value:.2g}", min(0.11, width / 3)
-            )
+        if len(heights) <= MAX_LABELS:
+            label = f"{index}\n{value:.2g}"
+            canvas.text(((index + 0.5) * width, -1.15), label, min(0.11, width / 3))
     canvas.line([(0, 0), (3.6, 0)], 0.01)
     return canvas.finish()
 
@@ -190,7 +198,7 @@ def _bars(heights: Any, values: Any) -> Picture:
 def _row_of_states(names: Any, state: int) -> Picture:
     canvas, width = Canvas((-0.1, -1), (3.1, 1)), 3 / len(names)
     canvas.line([(0, 0), (3, 0)], 0.01, GREY)
-    for index in range(len(names)) if len(names) <= MOST_LABELS else ():
+    for index in range(len(names)) if len(names) <= MAX_LABELS else ():
         canvas.disc(((index + 0.5) * width, 0), min(0.12, width / 3), GREY)
     canvas.disc(((state + 0.5) * width, 0), np.clip(width / 3, 0.04, 0.12), ORANGE)
     canvas.text((1.5, 0.5), f"state {names[state]}", 0.16)

@@ -1,4 +1,4 @@
-"""Showing an agent its last few observations."""
+"""A wrapper that shows an agent its last few observations."""
 
 from typing import Any, NamedTuple
 
@@ -12,20 +12,24 @@ from jaxrl.envs.wrappers.base import Wrapper
 
 
 class Stacked(NamedTuple):
+    """The inner state and the current stack of observations."""
+
     inner: Any
     observation: Array
 
 
 class FrameStack(Wrapper):
-    """Shows the last observations together, oldest first. An episode starts with its first in all.
+    """Stacks the most recent observations into one, oldest first.
 
-    Arrays are joined along their last axis, which for an image is the channels. Discrete
-    observations become the digits of one number, so a table can use them.
+    At the start of an episode, the first observation fills the whole stack. Arrays are concatenated
+    along their last axis, which for an image is the channels. Discrete observations become the
+    digits of one number, so that tabular agents can use them.
     """
 
-    frames: int = field(4, ge=1, le=64, help="Observations in a stack.")
+    frames: int = field(4, ge=1, le=64, help="Number of observations in a stack.")
 
     def validate(self) -> None:
+        """Rejects games in self-play, and discrete stacks that overflow int32."""
         super().validate()
         if self.takes_turns:
             raise FieldError("frames", "would mix the observations of the two sides.")
@@ -34,6 +38,7 @@ class FrameStack(Wrapper):
 
     @property
     def observation_space(self) -> Space:
+        """The space of a whole stack."""
         space = self.inner.observation_space
         if isinstance(space, Discrete):
             return Discrete(space.n**self.frames)
@@ -42,12 +47,15 @@ class FrameStack(Wrapper):
 
     @property
     def binary_rewards(self) -> bool:
+        """Stacking leaves the rewards unchanged."""
         return self.inner.binary_rewards
 
     def inner_state(self, state: Stacked) -> Any:
+        """Drops the stack."""
         return state.inner
 
     def reset(self, noise: Any) -> Stacked:
+        """Resets the inner environment, and fills the stack with its first observation."""
         inner, space = self.inner.reset(noise), self.inner.observation_space
         frame = jnp.asarray(self.inner.observe(inner))
         if isinstance(space, Discrete):
@@ -55,6 +63,7 @@ class FrameStack(Wrapper):
         return Stacked(inner, jnp.tile(frame, self.frames))
 
     def step(self, state: Stacked, action: Array, noise: Any) -> tuple[Stacked, Outcome]:
+        """Steps the inner environment, appends its observation and drops the oldest."""
         inner, outcome = self.inner.step(state.inner, action, noise)
         frame, space = self.inner.observe(inner), self.inner.observation_space
         if isinstance(space, Discrete):
@@ -65,4 +74,5 @@ class FrameStack(Wrapper):
         return Stacked(inner, stack), outcome
 
     def observe(self, state: Stacked) -> Array:
+        """Returns the stack."""
         return state.observation

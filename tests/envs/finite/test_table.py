@@ -200,3 +200,12 @@ def test_what_has_no_effect_is_named(read, caplog):
     assert "cannot be reached from 'high': 'broken'." in caplog.text
     read(HEADER + "n/a,go,1,1,0,\n0,go,1,1,0,\n1,go,0,1,1,")
     assert "episodes start in 'n/a', although" in caplog.text
+
+
+def test_unreachable_states_are_counted_from_the_start(read, caplog):
+    text = ROBOT + "broken,wait,low,1,0\n"
+    read(text, start="broken")
+    read(HEADER + "n/a,go,1,1,0,\n0,go,1,1,0,\n1,go,0,1,1,", start="n/a")
+    assert not caplog.text
+    read(text, start="low").replace(time_limit=5)
+    assert caplog.text.count("cannot be reached from 'low': 'broken'.") == 1

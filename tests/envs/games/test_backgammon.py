@@ -7,7 +7,7 @@ import jaxrl
 from jaxrl.agents.random import RandomPolicy
 from jaxrl.envs import Backgammon
 from jaxrl.envs.games.backgammon import START, Position, played
-from jaxrl.envs.games.backgammon_moves import MOST_PLAYS, Board, legal_plays
+from jaxrl.envs.games.backgammon_moves import MAX_PLAYS, Board, legal_plays
 from tests.probes import record
 
 ENV, KEY = Backgammon(), jax.random.key(0)
@@ -17,7 +17,7 @@ ENV, KEY = Backgammon(), jax.random.key(0)
 @jax.vmap
 def all_plays(board, dice):
     position = Position(Board(*board), dice.max(), dice.min(), dice[0] == dice[1])
-    boards, again = jax.vmap(played, (None, 0))(position, jnp.arange(MOST_PLAYS))
+    boards, again = jax.vmap(played, (None, 0))(position, jnp.arange(MAX_PLAYS))
     return jnp.stack(boards, axis=1), again, legal_plays(*position[:3]).total
 
 
@@ -85,7 +85,7 @@ def test_the_reachable_boards_are_those_of_gnu_backgammon(count):
 def test_the_most_open_position_fits_the_actions():
     board = Board(side(*range(9, 24)), side(*[0] * 15))
     totals = [legal_plays(board, high, low).total for high, low in ((2, 1), (6, 1), (6, 5))]
-    assert 200 < max(totals) <= MOST_PLAYS
+    assert 200 < max(totals) <= MAX_PLAYS
 
 
 @pytest.mark.slow
