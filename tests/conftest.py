@@ -21,7 +21,7 @@ hypothesis.settings.load_profile("seeded")
 def baseline_only_on_request(request, monkeypatch):
     """The random agent's programs would add seconds to every run of every test."""
     if not any(request.node.get_closest_marker(name) for name in ("baseline", "slow")):
-        monkeypatch.setattr("jaxrl.runs.batches.baseline_points", lambda *_: [])
+        monkeypatch.setattr("jaxrl.runs.stages.baseline_points", lambda *_: [])
 
 
 def pytest_runtest_setup(item):

@@ -74,7 +74,7 @@ def solve_grid(side: int, slip: float, **settings: Any) -> Measurement:
 
 
 def learn_task(name: str, steps: int | None) -> Measurement:
-    """The DQN preset as a user runs it. The time includes grading and saving."""
+    """The DQN preset as a user runs it. The time includes evaluation and saving."""
     with tempfile.TemporaryDirectory() as folder:
         command = ["train", f"{name}-dqn", "--set", f"seed={SEED}", "--out", folder]
         app(command + ["--set", f"steps={steps}"] * bool(steps), standalone_mode=False)
@@ -84,9 +84,9 @@ def learn_task(name: str, steps: int | None) -> Measurement:
 
 
 def _train(env: Any, agent: Any, every: int = 0, **settings: Any) -> jaxrl.Run:
-    """The rate leaves out grading, so by default that is one episode, or one solve, at the end."""
-    grading = {"baseline": False, "episodes": 1, "every": every}
-    return jaxrl.train(env, agent, seed=SEED, evaluation=grading, **settings)
+    """The rate leaves out evaluation, so by default that is one episode or solve, at the end."""
+    evaluation = {"baseline": False, "episodes": 1, "every": every}
+    return jaxrl.train(env, agent, seed=SEED, evaluation=evaluation, **settings)
 
 
 def _train_network(agent: Any, **settings: Any) -> Measurement:

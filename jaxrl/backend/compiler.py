@@ -1,4 +1,4 @@
-"""What has to be said differently to a CPU and to an accelerator."""
+"""The compiler's options and barriers, which differ between a CPU and an accelerator."""
 
 from typing import Any, TypeVar
 
@@ -17,18 +17,34 @@ GPU_OPTIONS: dict[str, Any] = {
     "xla_gpu_autotune_level": 0,
     "xla_gpu_enable_triton_gemm": False,
 }
+"""The XLA options that jaxrl compiles with on a GPU. Pass them to `jax.jit` there to match it."""
+
+# On a CPU, XLA prefers 256-bit vectors even where there are 512-bit ones, at half the speed.
+_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+_BRIEF_CPU_OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 0}
+if jax.__version_info__ < (0, 11):  # The older code generator compiles twice as fast.
+    _BRIEF_CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False
 
 
 def on_cpu() -> bool:
+    """Returns whether JAX has no accelerator to run on."""
     return jax.default_backend() == "cpu"
 
 
-def compiler_options(for_cpu: dict[str, Any]) -> dict[str, Any] | None:
+def compiler_options(brief: bool) -> dict[str, Any] | None:
+    """Returns the options for a cohort's program, which may be too `brief` to repay optimizing."""
+    for_cpu = _BRIEF_CPU_OPTIONS if brief else _CPU_OPTIONS
     return {"cpu": for_cpu, "gpu": GPU_OPTIONS}.get(jax.default_backend())
 
 
+def gpu_options() -> dict[str, Any] | None:
+    """Returns `GPU_OPTIONS` if the current default device is a GPU, and otherwise None."""
+    device = jax.default_device.value or jax.default_backend()
+    return GPU_OPTIONS if getattr(device, "platform", device) == "gpu" else None
+
+
 def materialize(values: Tree) -> Tree:
-    """The same values, which a CPU then computes once, in a vectorised loop of their own.
+    """Returns the same values, which a CPU then computes once, in a vectorized loop of their own.
 
     Otherwise XLA computes them again inside each of their users, and one by one if that user is a
     gather. An accelerator has arithmetic to spare, and prefers fewer kernels.

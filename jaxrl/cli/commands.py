@@ -83,7 +83,7 @@ def train(
         from jaxrl.config.reading import read_config
         from jaxrl.report.progress import ProgressDisplay
         from jaxrl.report.summary import render_estimate
-        from jaxrl.runs.training import Launch
+        from jaxrl.runs.runner import Runner
 
         runtime.configure()
         overrides = arguments.assignments(assignments or [])
@@ -91,12 +91,12 @@ def train(
             overrides["seeds"] = seeds
         with contextlib.redirect_stdout(sys.stderr):  # a user's own environment may print
             experiment = read_config(config, overrides, arguments.sweeps(sweep or []))
-            launch = Launch(experiment, out or Path("runs", Path(config).stem), numbered=not out)
+            runner = Runner(experiment, out or Path("runs", Path(config).stem), numbered=not out)
         if dry_run:
-            _print(dataclasses.asdict(launch.estimate), render_estimate(launch.estimate), as_json)
+            _print(dataclasses.asdict(runner.estimate), render_estimate(runner.estimate), as_json)
             return
         with contextlib.redirect_stdout(sys.stderr), ProgressDisplay() as display:
-            run = launch.start(display, ray)
+            run = runner.run(display, ray)
         _show(run, as_json)
 
 

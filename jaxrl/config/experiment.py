@@ -131,7 +131,7 @@ class Experiment:
         try:
             if not self.request.is_stored:
                 engine.check(env, agent, plan if self.request.data is None else None)
-        except engine.UnfitError as error:
+        except engine.IncompatibleAgentError as error:
             fitting = ", ".join(registry.fitting_agents(env)) or "none of the built-in ones"
             raise FieldError("agent.name", f"{error} Agents that fit: {fitting}.") from None
         return Point(values, env, agent, plan)
@@ -170,7 +170,7 @@ class Experiment:
             )
         if self.request.data is not None and scores == {"training_reward"}:
             raise FieldError(
-                "evaluation.rank_by", "needs a score from episodes: fit plays no step."
+                "evaluation.rank_by", "needs a score from episodes: fit takes no step."
             )
         rank_by, gamma = scores.pop(), evaluation.gamma
         if gamma is None:  # a bandit's gap is that of one pull

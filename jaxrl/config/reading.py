@@ -66,6 +66,15 @@ def read_config(
         raise InputError(f"{source}{changed}: {error}") from None
 
 
+def make_experiment(
+    env: Env, agent: Agent, settings: Any, sweep: Any, points: Any, data: Any = None
+) -> Experiment:
+    """Returns the experiment that the arguments of `jaxrl.train` or `jaxrl.fit` describe."""
+    values = dotted({"env": env, "agent": agent} | settings)
+    sweep, points = dotted_sweep(sweep or {}), dotted_points(points or {}, values)
+    return Experiment(Request(values, sweep, points, data))
+
+
 def read_env(name: str, overrides: Mapping[str, Any]) -> Env:
     """An environment by name, or that of a map (.txt) or a table (.csv or .tsv)."""
     suffix = Path(name).suffix.lower()

@@ -63,7 +63,7 @@ class Expansion:
     @property
     def ends(self) -> list[dict[str, Any]]:
         """The lowest and the highest of all ranges, for each key alone."""
-        return [{key: Drawn(*law, share)} for key, law in self._ranges.items() for share in (0, 1)]
+        return [{key: Drawn(*law, end)} for key, law in self._ranges.items() for end in (0, 1)]
 
     def _draw(self, key: str) -> list["Drawn"]:
         """Depends on the seed and the key alone, so more samples keep the earlier ones."""
@@ -83,7 +83,7 @@ class Drawn:
     law: str
     low: float
     high: float
-    share: float
+    fraction: float
     rounded: bool = True  # unless that would repeat an earlier sample
 
     def number(self, whole: bool) -> float:
@@ -96,9 +96,9 @@ class Drawn:
         if whole and low >= high:
             return self.low  # there is no whole number in it, which the field will say
         if self.law == "uniform":
-            value = low + self.share * (high - low)
+            value = low + self.fraction * (high - low)
         else:
-            value = low * (high / low) ** self.share
+            value = low * (high / low) ** self.fraction
         if whole:
             return min(math.floor(value), math.floor(self.high))
         # Short enough to read and to type again: four digits, of the value or of the range's width.

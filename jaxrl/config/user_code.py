@@ -50,7 +50,7 @@ def sources(experiment: Experiment) -> dict[str, str]:
         elif module := _own_module(code):
             with contextlib.suppress(OSError, TypeError, SyntaxError):  # typed at a prompt
                 text, known = textwrap.dedent(inspect.getsource(code)), vars(module)
-                texts[name] = _outline(tree := ast.parse(text))
+                texts[name] = _dump(tree := ast.parse(text))
                 filled |= {
                     f"{module.__name__}:{x}"
                     for x in _filled(tree)
@@ -94,7 +94,7 @@ def _own_module(code: Any) -> Any:
     return None if _root(module.__name__) in _INSTALLED else module
 
 
-def _outline(tree: ast.AST) -> str:
+def _dump(tree: ast.AST) -> str:
     """Like `ast.dump`, whose own form changes with the version of Python."""
     parts: list[Any] = []
     for node in ast.walk(tree):
@@ -169,6 +169,6 @@ def _own(experiment: Experiment) -> dict[str, Any]:
     parts = [part for point in experiment.points for part in (point.env, point.agent)]
     classes = {base for x in set(map(type, parts)) for cls in layers(x) for base in cls.__mro__}
     named = {registry.name_of(cls): cls for cls in classes if issubclass(cls, Fields)}
-    for recipe in {x for part in parts for x in vars(part).values() if isinstance(x, CallableSpec)}:
-        named[str(CallableSpec(recipe.target))] = recipe.target
+    for spec in {x for part in parts for x in vars(part).values() if isinstance(x, CallableSpec)}:
+        named[str(CallableSpec(spec.target))] = spec.target
     return {name: code for name, code in named.items() if _own_module(code)}

@@ -1,134 +1,154 @@
-"""Members that share a program, and training them a cohort at a time."""
+"""The members that share a compiled program, and how they are spread over the devices."""
 
+import dataclasses
 import functools
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
+from jax import Array
 from numpy.typing import NDArray
 
-from jaxrl.backend import on_cpu
-from jaxrl.core import Agent, Env, Transition
+from jaxrl import backend
+from jaxrl.backend import Layout
+from jaxrl.core import Agent, Env, InputError, Transition
 from jaxrl.engine import programs
-from jaxrl.engine.cohort import Cohort, Pauses, Snapshot, Trained
-from jaxrl.engine.devices import Layout
+from jaxrl.engine.checks import check_shapes
 from jaxrl.engine.evaluation import Evaluation
-from jaxrl.engine.examiner import Examiner
-from jaxrl.engine.meter import Meter
-from jaxrl.engine.pace import Pace
 from jaxrl.engine.plan import Plan
-from jaxrl.engine.shapes import check_shapes
-from jaxrl.planning import Answers
+from jaxrl.planning.evaluation import ExactEvaluator, SolvedModels
 
-# Running this many steps for nothing, on each device, takes about as long as compiling.
-SPARE_STEPS = 10**8
+SPARE_STEPS = 10**8  # Running this many for nothing on each device takes as long as compiling.
+# An exact evaluation costs up to states x time limit. By default each point of the curves may
+# spend this much, so small models are evaluated at every point and large ones at fewer.
+EVALUATION_WORK = 10**6
 
 
+def use_all_cores() -> None:
+    """Makes each usable CPU core a JAX device, so that members spread over all of them.
+
+    Call it before JAX computes anything. It does nothing if `JAX_NUM_CPU_DEVICES` is set.
+
+    Raises:
+        InputError: If JAX has already started.
+    """
+    if jax.config.values["jax_num_cpu_devices"] < 0:
+        try:
+            jax.config.update("jax_num_cpu_devices", backend.usable_cores())
+        except RuntimeError:
+            raise InputError(
+                "use_all_cores comes too late: JAX has started. Call it first, in a new process."
+            ) from None
+
+
+@dataclasses.dataclass(eq=False)
 class Population:
-    """Points that share a program, each with the same seeds. Members go by point, then seed.
+    """Points that share a program, each with the same seeds. A `Cohort` trains some of them.
 
-    With `data` they learn from that, and the plan's rollouts are iterations. `evaluation.gamma`
-    must be set.
+    Members are numbered by point, and then by seed.
+
+    Attributes:
+        name: What tells this population from the others of its run.
+        points: The environment and the agent of each point, by the point's index in its run.
+        plan: How long each member trains.
+        evaluation: How each member is evaluated. Its `gamma` must be set.
+        seeds: The seed indices of each point.
+        seed: The run's seed.
+        data: Fixed `[samples]` transitions to learn from, in place of the environment.
+        check_observations: Whether an invalid observation stops training.
+        chunk_rollouts: The number of rollouts that fill a chunk, as the latest cohort measured it.
     """
 
-    def __init__(
-        self,
-        points: Sequence[tuple[Env, Agent]],
-        plan: Plan,
-        seed: int,
-        seeds: range,
-        evaluation: Evaluation,
-        data: Transition | None = None,
-        check_observations: bool = True,
-    ) -> None:
-        self.points, self.plan, self.seed, self.seeds, self.data = points, plan, seed, seeds, data
-        self.evaluation, self._check_observations = evaluation, check_observations
-        check_shapes(points[0][0])
-        self.size = len(points) * len(seeds)
-        self.state_bytes = programs.nbytes(programs.member_like(plan.budget, points[0]))
-        self._pace = Pace()
-        self._examiner: Examiner | None = None
+    name: str
+    points: dict[int, tuple[Env, Agent]]
+    plan: Plan
+    evaluation: Evaluation
+    seeds: range
+    seed: int = 0
+    data: Transition | None = None
+    check_observations: bool = True
+    chunk_rollouts: float = 0.0
+
+    def __post_init__(self) -> None:
+        self._indices = np.array(list(self.points))
+        self.env, self.agent = self.points[min(self.points)]  # The others have the same shapes.
+        check_shapes(self.env)
+        self.size = len(self.points) * len(self.seeds)
+        self._signature = programs.signature((self.env, self.agent))
+        shapes = programs.shapes_of(self.plan.budget, self._signature)
+        self.state_bytes, self.policy_bytes = map(programs.nbytes, shapes)
+        self._is_drawn = self.env.is_drawn
+        self._longest_episode = max(env.step_limit or 1 for env, _ in self.points.values())
+        self._solve = functools.lru_cache(maxsize=1)(SolvedModels.of)  # Cohorts often share them.
 
     @functools.cached_property
     def layout(self) -> Layout:
+        """The devices and the width of its cohorts."""
         return Layout.choose(self.size, self.state_bytes, self.working_bytes)
 
     @functools.cached_property
     def working_bytes(self) -> int:
-        """What a member holds on its device while it runs. On an accelerator, this compiles.
+        """What a member holds on its device while it runs. On an accelerator, this compiles."""
+        needed, memory = self.state_bytes, backend.device_memory(jax.local_devices()[0])
+        if needed <= memory:
+            needed = backend.working_bytes(
+                self.size, needed, lambda x: self.compile(x).device_bytes
+            )
+        if needed > memory:
+            raise InputError(
+                f"One member needs {needed / 1e9:.1f} GB and the device has "
+                f"{memory / 1e9:.1f} GB. Lower num_envs, or the agent's buffer or network."
+            )
+        return needed
 
-        There memory sets the width, and activations may well outweigh the state. If they leave
-        room for as many members as the state does, the programs are those that will run.
+    def compile(self, layout: Layout) -> programs.Programs:
+        """Returns the compiled programs for cohorts with this layout."""
+        signatures = self._signature, programs.signature(self.data)
+        return programs.compiled(layout, self.plan.budget, self.evaluation.episodes, *signatures)
+
+    def reuse_program(self, other: "Population") -> bool:
+        """Takes the layout of a population like this one, unless compiling its own is cheaper.
+
+        Returns:
+            Whether the two now run the same program.
         """
-        if on_cpu():
-            return self.state_bytes
-        trial = Layout.choose(self.size, self.state_bytes, self.state_bytes)
-        while trial.width > 1:
-            try:
-                return self._compiled(trial).device_bytes // trial.width
-            except jax.errors.JaxRuntimeError:  # a compiler may refuse what does not fit
-                trial = Layout(trial.devices, -(-trial.width // 8))
-        return self._compiled(trial).device_bytes
-
-    def identify(self, members: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Each member's position among the points, and its seed index."""
-        positions, seeds = np.divmod(members, len(self.seeds))
-        return positions, seeds + self.seeds.start
-
-    def share_program(self, other: "Population") -> bool:
-        """Takes the layout of a population like this one, unless compiling its own is cheaper."""
-        spare = (other.layout.width - self.layout.width) * self.plan.budget.steps
-        narrow = (
-            other.layout.size < self.layout.size
-            and self.size * self.plan.budget.steps > SPARE_STEPS
-        )
+        spare = (other.layout.width - self.layout.width) * self.plan.steps
+        narrow = other.layout.size < self.layout.size and self.size * self.plan.steps > SPARE_STEPS
         if spare <= SPARE_STEPS and not narrow:
             self.layout = other.layout
         return self.layout == other.layout
 
-    def train(
-        self,
-        members: range,
-        meter: Meter,
-        pauses: Pauses | None = None,
-        restore: Callable[[Snapshot], Snapshot] | None = None,
-    ) -> Trained:
-        """Trains and grades one cohort.
+    def identify(self, members: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Returns the point index and the seed index of each of these members."""
+        positions, seeds = np.divmod(members, len(self.seeds))
+        return self._indices[positions], seeds + self.seeds.start
+
+    def stack(self, points: NDArray[Any]) -> tuple[Env, Agent]:
+        """Returns the environments and the agents of these points, stacked on a leading axis."""
+        distinct, rows = np.unique(points, return_inverse=True)
+        pairs = [self.points[point] for point in distinct]
+        return jax.tree.map(lambda *leaves: programs.as_32_bit(np.stack(leaves))[rows], *pairs)
+
+    def exact_evaluator(self, members: range, envs: Env, keys: Array) -> ExactEvaluator:
+        """Returns the evaluator of a cohort. Members with equal environments share one model.
 
         Args:
-          members: usually `layout.size` at most, but a snapshot may come from a larger machine.
-          pauses: where the caller may save or stop the cohort.
-          restore: gives the snapshot to resume from, given its shapes.
+            members: The members of the cohort.
+            envs: Their stacked environments, which may be followed by padding.
+            keys: The key that each of `envs` draws its problem with.
         """
-        evaluation = self.evaluation
-        assert evaluation.gamma is not None
-        with meter.phase("compile"):
-            layout = self.layout.holding(len(members))
-            compiled = self._compiled(layout)
-            jax.device_get(layout.share(0))  # a GPU's first use takes long, and is not training
-        with meter.phase("train"):
-            # Copies fill up a cohort that is not full.
-            positions, seeds = self.identify(np.resize(members, layout.size))
-            distinct, rows = np.unique(positions, return_inverse=True)
-            points = [self.points[position] for position in distinct]
-            stacked = jax.tree.map(lambda *leaves: programs.narrow(np.stack(leaves))[rows], *points)
-            cohort = Cohort(compiled, layout, self.plan, self.data, stacked, len(members), meter)
-            cohort.checks_observations = self._check_observations
-            cohort.start(self.seed, seeds, restore)
-            every = evaluation.every
-            if isinstance(answers := compiled.grade.out_info[1], Answers):
-                with meter.phase("evaluate"):
-                    self._examiner = self._examiner or Examiner(self.points, evaluation.gamma)
-                    cohort.grader = self._examiner.grader(
-                        positions[: len(members)], *cohort.problems
-                    )
-                every = (
-                    self._examiner.every(answers.probabilities.shape[1]) if every is None else every
-                )
-            every = every or self.plan.curve_points
-            return cohort.train(evaluation, every, self._pace, pauses or Pauses())
+        points, rows = np.unique(self.identify(members)[0], return_inverse=True)
+        pairs, gamma = [self.points[point] for point in points], float(self.evaluation.gamma or 0)
+        if self._is_drawn:
+            models, model = SolvedModels.drawn(envs, keys, len(members)), np.arange(len(members))
+        else:
+            distinct: dict[Env, int] = {}
+            model = np.array([distinct.setdefault(env, len(distinct)) for env, _ in pairs])[rows]
+            models = self._solve(tuple(distinct))
+        gammas = np.array([getattr(agent, "gamma", gamma) for _, agent in pairs])[rows]
+        limits = np.array([env.step_limit for env, _ in pairs])[rows]
+        return ExactEvaluator(models, model, gamma, gammas, None if limits[0] is None else limits)
 
-    def _compiled(self, layout: Layout) -> programs.Programs:
-        episodes = self.evaluation.episodes
-        return programs.compiled(layout, self.plan.budget, episodes, self.points[0], self.data)
+    def exact_interval(self, states: int) -> int:
+        """Returns the default for `evaluation.every`, where the model has this many states."""
+        return -(-states * min(self._longest_episode, 100 * states) // EVALUATION_WORK)

@@ -1,4 +1,4 @@
-"""The three compiled programs that train a cohort: start it, advance it by a chunk, grade it."""
+"""The three compiled programs of a cohort: initialize it, train it for a chunk, evaluate it."""
 
 import functools
 from typing import Any, NamedTuple
@@ -7,35 +7,37 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxrl.backend import matmul_precision
-from jaxrl.core import Agent, Budget, Env, Policy, Transition
-from jaxrl.engine import member as members
-from jaxrl.engine.devices import Layout
-from jaxrl.engine.evaluation import EPISODES_AT_ONCE, play_round
-from jaxrl.engine.member import Member
+from jaxrl.backend import Layout, matmul_precision
+from jaxrl.core import Agent, Budget, Env, Policy
+from jaxrl.engine import loop
+from jaxrl.engine.evaluation import EPISODES_AT_ONCE, evaluate_round
+from jaxrl.engine.loop import Member
 from jaxrl.engine.streams import member_key
-from jaxrl.planning import Answers
+from jaxrl.planning.evaluation import PolicyOutputs
 
-STRETCHES = 16  # in one chunk, which is padded with ones of no rollouts
+CHUNK_SEGMENTS = 16  # A chunk with fewer is padded with empty segments.
 
-# Options for a CPU. XLA prefers 256-bit vectors even where there are 512, at half the speed.
-_HOT = {"xla_cpu_prefer_vector_width": 512}
-# Some programs run too briefly to repay optimising them.
-_BRIEF = {"xla_backend_optimization_level": 0}
-if jax.__version_info__ < (0, 11):
-    _BRIEF["xla_cpu_use_fusion_emitters"] = False  # its older code generator is twice as quick
+Signature = tuple[Any, tuple[jax.ShapeDtypeStruct, ...]]
 
 
 class Programs(NamedTuple):
-    """Each takes a value that the cohort shares, then arguments with a leading member axis."""
+    """Each program takes a value that the cohort shares, then arguments with a member axis.
 
-    init: Any  # seed, envs, agents, seed indices -> members
-    advance: Any  # (stretches, data or None), envs, agents, members (donated) -> members, ...
-    grade: Any  # (gamma, round), envs, agents, members -> policies, and answers or else scores
+    Attributes:
+        init: Maps `seed, envs, agents, seed_indices` to members.
+        advance: Maps `(segments, data), envs, agents, members` to the results of `loop.advance`.
+            The members are donated.
+        evaluate: Maps `(gamma, round), envs, agents, members` to the policies, and to their
+            `PolicyOutputs` where there is a model, or else the scores of a round of episodes.
+    """
+
+    init: Any
+    advance: Any
+    evaluate: Any
 
     @property
     def device_bytes(self) -> int:
-        """The most that one of them holds on a device, intermediates included, once compiled."""
+        """The most that one of the compiled programs holds on a device, with its intermediates."""
         return max(
             x.argument_size_in_bytes
             + x.output_size_in_bytes
@@ -46,84 +48,73 @@ class Programs(NamedTuple):
 
 
 def build(layout: Layout, budget: Budget, episodes: int) -> Programs:
-    """The programs as jitted functions, not yet compiled."""
+    """Returns the programs as jitted functions, which are not yet compiled."""
 
     def init(seed: Array, env: Env, agent: Agent, index: Array) -> Member:
-        return members.init(env, agent, member_key(seed, index), budget)
+        return loop.init(env, agent, member_key(seed, index), budget)
 
     def advance(shared: Any, env: Env, agent: Agent, member: Member) -> Any:
-        stretches, data = shared
-        return members.advance(env, agent, member, stretches, layout.width, data)
+        segments, data = shared
+        return loop.advance(env, agent, member, segments, layout.width, data)
 
     @matmul_precision("float32")
-    def grade(shared: Any, env: Env, agent: Agent, member: Member) -> tuple[Policy, Any]:
+    def evaluate(shared: Any, env: Env, agent: Agent, member: Member) -> tuple[Policy, Any]:
         env, policy = env.draw(member.streams.problem), agent.policy(member.agent_state)
-        if Answers.available(policy) and (model := env.model()) is not None:
-            return policy, Answers.of(policy, model)
-        return policy, play_round(env, policy, member.streams.evaluation, episodes, *shared)
+        if hasattr(policy, "probabilities") and (model := env.model()) is not None:
+            return policy, PolicyOutputs.of(policy, model)
+        return policy, evaluate_round(env, policy, member.streams.evaluation, episodes, *shared)
 
-    brief = layout.width * episodes <= EPISODES_AT_ONCE
     return Programs(
-        layout.spread(init, _BRIEF),
-        layout.spread(advance, _HOT, donate=(3,)),
-        layout.spread(grade, _BRIEF if brief else _HOT),
+        layout.jit(init, brief=True),
+        layout.jit(advance, brief=False, donate=(3,)),
+        layout.jit(evaluate, brief=layout.width * episodes <= EPISODES_AT_ONCE),
     )
 
 
+@functools.lru_cache(maxsize=32)
 def compiled(
-    layout: Layout, budget: Budget, episodes: int, point: tuple[Env, Agent], data: Transition | None
+    layout: Layout, budget: Budget, episodes: int, point: Signature, data: Signature
 ) -> Programs:
-    """The programs, compiled for every point with the static fields and shapes of this one."""
-    return _compiled(layout, budget, episodes, signature(point), signature(data))
+    """Compiles the programs for every `(env, agent)`, and any fixed data, of these signatures."""
 
-
-def signature(point: Any) -> tuple[Any, tuple[jax.ShapeDtypeStruct, ...]]:
-    """What points must have in common to share a program."""
-    leaves, structure = jax.tree.flatten(point)
-    return structure, tuple(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in map(narrow, leaves))
-
-
-def narrow(leaf: Any) -> np.ndarray:
-    """A leaf field as the programs take it, in 32 bits."""
-    array = np.asarray(leaf)
-    return array.astype({"f": np.float32, "i": np.int32}.get(array.dtype.kind, array.dtype))
-
-
-def member_like(budget: Budget, point: tuple[Env, Agent]) -> Member:
-    """The shapes of one member's state, found without making one."""
-    return _likes(budget, signature(point))[0]
-
-
-def policy_like(budget: Budget, point: tuple[Env, Agent]) -> Policy:
-    return _likes(budget, signature(point))[1]
-
-
-def nbytes(like: Any) -> int:
-    return sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(like))
-
-
-@functools.lru_cache(maxsize=32)
-def _likes(budget: Budget, signature: Any) -> Any:
-    def make(env: Env, agent: Agent) -> tuple[Member, Policy]:
-        member = members.init(env, agent, member_key(0, 0), budget)
-        return member, agent.policy(member.agent_state)
-
-    return jax.eval_shape(make, *signature[0].unflatten(signature[1]))
-
-
-@functools.lru_cache(maxsize=32)
-def _compiled(layout: Layout, budget: Budget, episodes: int, signature: Any, data: Any) -> Programs:
     def stacked(like: Any) -> jax.ShapeDtypeStruct:
         shape = (layout.size, *like.shape)
         return jax.ShapeDtypeStruct(shape, like.dtype, sharding=layout.sharding)
 
-    structure, leaves = signature
-    point = structure.unflatten(map(stacked, leaves))
+    points = jax.tree.map(stacked, jax.tree.unflatten(*point))
     programs = build(layout, budget, episodes)
-    init = programs.init.lower(np.uint32(0), *point, stacked(np.uint32(0))).compile()
-    shared = np.zeros(STRETCHES, np.int32), data[0].unflatten(data[1])
+    init = programs.init.lower(np.uint32(0), *points, stacked(np.uint32(0))).compile()
+    shared = np.zeros(CHUNK_SEGMENTS, np.int32), jax.tree.unflatten(*data)
     return Programs(
         init,
-        programs.advance.lower(shared, *point, init.out_info).compile(),
-        programs.grade.lower((np.float32(0), np.int32(0)), *point, init.out_info).compile(),
+        programs.advance.lower(shared, *points, init.out_info).compile(),
+        programs.evaluate.lower((np.float32(0), np.int32(0)), *points, init.out_info).compile(),
     )
+
+
+@functools.lru_cache(maxsize=32)
+def shapes_of(budget: Budget, point: Signature) -> tuple[Member, Policy]:
+    """Returns the shapes of a member and of its policy, for an `(env, agent)` of this signature."""
+
+    def make(env: Env, agent: Agent) -> tuple[Member, Policy]:
+        member = loop.init(env, agent, member_key(0, 0), budget)
+        return member, agent.policy(member.agent_state)
+
+    return jax.eval_shape(make, *jax.tree.unflatten(*point))
+
+
+def signature(tree: Any) -> Signature:
+    """Returns what arguments must have in common to share a program: structure and leaf types."""
+    leaves, structure = jax.tree.flatten(tree)
+    return structure, tuple(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in map(as_32_bit, leaves))
+
+
+def as_32_bit(leaf: Any) -> np.ndarray:
+    """Returns a leaf field as the programs take it, in float32 or int32."""
+    array = np.asarray(leaf)
+    return array.astype({"f": np.float32, "i": np.int32}.get(array.dtype.kind, array.dtype))
+
+
+def nbytes(tree: Any) -> int:
+    """Returns the size of a pytree of arrays, or of their shapes."""
+    return sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(tree))

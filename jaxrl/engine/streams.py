@@ -1,4 +1,4 @@
-"""Which random numbers go where.
+"""The random keys of a member.
 
 A member's key depends on the run's seed and its own seed index alone. Each use has a stream of its
 own, so that evaluating more often, or changing the agent, moves no other draw.
@@ -14,7 +14,7 @@ from jaxrl.core import noise
 
 
 class Streams(NamedTuple):
-    """A key for each use."""
+    """A member's key for each use. Their order fixes the draws, so new ones go last."""
 
     problem: Array
     init: Array
@@ -27,9 +27,20 @@ class Streams(NamedTuple):
 
     @classmethod
     def of(cls, key: Array) -> "Streams":
+        """Derives the streams from a member's key."""
         return cls(*noise.draw(noise.Key((len(cls._fields),)), key))
 
 
 def member_key(seed: ArrayLike, index: ArrayLike) -> Array:
-    """The key of the member with seed index `index`, in a run with this `seed`."""
+    """Returns the key that a run gives to one of its members.
+
+    With this key, `train_member` trains the same member as `train` does.
+
+    Args:
+        seed: The run's `seed`.
+        index: The member's seed index, from 0 to `seeds - 1`.
+
+    Returns:
+        A JAX random key.
+    """
     return jax.random.fold_in(jax.random.key(seed, impl="threefry2x32"), index)

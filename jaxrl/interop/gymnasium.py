@@ -1,4 +1,7 @@
-"""Our environments as Gymnasium's. Importing this registers them, as in `jaxrl/CartPole-v0`."""
+"""Gymnasium adapters for jaxrl's environments.
+
+Importing this module registers the built-in environments, under IDs such as `jaxrl/CartPole-v0`.
+"""
 
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +11,7 @@ from jaxrl import envs
 from jaxrl.core import Discrete, Env, InputError, Space
 from jaxrl.core.extras import require
 from jaxrl.envs.render.pictures import FRAMES_PER_SECOND, picture
-from jaxrl.interop.stepper import Stepper, View
+from jaxrl.interop.stepper import Stepper, StepResult
 
 if TYPE_CHECKING:
     import gymnasium
@@ -19,41 +22,93 @@ _METADATA = {"render_modes": ["rgb_array"], "render_fps": FRAMES_PER_SECOND}
 
 
 class GymnasiumEnv(gymnasium.Env[Any, Any]):
-    """`env` is an environment, or the name of a built-in one. `fields` change it."""
+    """A jaxrl environment as a `gymnasium.Env`.
+
+    Where the environment has masks, `info["action_mask"]` holds the legal actions. An illegal
+    action is replaced by a random legal one, and sets `info["illegal_action"]`.
+
+    Args:
+        env: An environment, or the name of a built-in one.
+        render_mode: `"rgb_array"` for `render` to return pictures, or None.
+        **fields: New values for fields of the environment.
+
+    Raises:
+        InputError: If an argument is not valid.
+    """
 
     metadata = _METADATA
 
     def __init__(self, env: Env | str, render_mode: str | None = None, **fields: Any) -> None:
-        self._stepper = Stepper(env := _made(env, fields, render_mode), 1)
+        self._stepper = Stepper(env := _make_env(env, fields, render_mode), 1)
         self.observation_space = to_gymnasium(env.observation_space)
         self.action_space = to_gymnasium(env.action_space)
-        self.render_mode, self._playing = render_mode, False
+        self.render_mode, self._running = render_mode, False
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        """Starts an episode.
+
+        Args:
+            seed: Seeds this episode and the later ones, and draws a new problem if the environment
+                draws one.
+            options: Must be empty.
+
+        Returns:
+            observation: The first observation.
+            info: The `action_mask`, if the environment has masks.
+        """
         super().reset(seed=seed)
-        view = self._only(_reset(self._stepper, self.np_random, seed, options))
-        return view.observation, view.info
+        result = self._unbatched(_reset(self._stepper, self.np_random, seed, options))
+        return result.observation, result.info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        if not self._playing:
+        """Takes one step.
+
+        Args:
+            action: An action in `action_space`. A continuous one is clipped to its bounds.
+
+        Returns:
+            observation: The next observation.
+            reward: The reward of the step.
+            terminated: Whether the episode has reached a terminal state.
+            truncated: Whether the episode has been cut off, as by the time limit.
+            info: The environment's metrics, and its mask if it has one.
+
+        Raises:
+            InputError: If the action is not in the space.
+            gymnasium.error.ResetNeeded: If no episode is running.
+        """
+        if not self._running:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset.")
-        return self._only(self._stepper.step([action]))
+        return self._unbatched(self._stepper.step([action]))
 
     def render(self) -> Any:
+        """Returns a `uint8[height, width, 3]` picture, or None without a `render_mode`."""
         return picture(*self._stepper.scenes()[0]) if self.render_mode else None
 
-    def _only(self, view: View) -> View:
-        *arrays, info = view
+    def _unbatched(self, result: StepResult) -> StepResult:
+        *arrays, info = result
         observation, reward, terminated, truncated = (x[0, ...] for x in arrays)
-        self._playing = not (terminated or truncated)
+        self._running = not (terminated or truncated)
         if isinstance(self._stepper.env.observation_space, Discrete):
             observation = int(observation)
         info = {name: x[0] for name, x in info.items()}
-        return View(observation, float(reward), bool(terminated), bool(truncated), info)
+        return StepResult(observation, float(reward), bool(terminated), bool(truncated), info)
 
 
 class GymnasiumVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
-    """All instances step in one compiled call. One that has ended resets at its next step."""
+    """Instances of a jaxrl environment as a `gymnasium.vector.VectorEnv`.
+
+    All instances step in one compiled call. One whose episode has ended resets at its next step.
+
+    Args:
+        env: An environment, or the name of a built-in one.
+        num_envs: The number of instances.
+        render_mode: `"rgb_array"` for `render` to return pictures, or None.
+        **fields: New values for fields of the environment. `max_episode_steps` sets `time_limit`.
+
+    Raises:
+        InputError: If an argument is not valid.
+    """
 
     metadata = _METADATA | {"autoreset_mode": gymnasium.vector.AutoresetMode.NEXT_STEP}
 
@@ -64,7 +119,7 @@ class GymnasiumVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             fields["time_limit"] = fields.pop("max_episode_steps")
         if num_envs < 1:
             raise InputError(f"num_envs should be 1 or more, not {num_envs}.")
-        self._stepper = Stepper(env := _made(env, fields, render_mode), num_envs)
+        self._stepper = Stepper(env := _make_env(env, fields, render_mode), num_envs)
         self.num_envs, self.render_mode = num_envs, render_mode
         self.single_observation_space = to_gymnasium(env.observation_space)
         self.single_action_space = to_gymnasium(env.action_space)
@@ -73,32 +128,61 @@ class GymnasiumVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self.action_space = batched(self.single_action_space, num_envs)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        """Starts an episode in every instance.
+
+        Args:
+            seed: Seeds these episodes and the later ones, and draws a new problem if the
+                environment draws one.
+            options: Must be empty.
+
+        Returns:
+            observations: The first observations, as `[num_envs, ...]`.
+            info: The `action_mask` as `[num_envs, actions]`, if the environment has masks.
+        """
         super().reset(seed=seed)
-        view = self._typed(_reset(self._stepper, self.np_random, seed, options))
-        return view.observation, view.info
+        result = self._with_info_masks(_reset(self._stepper, self.np_random, seed, options))
+        return result.observation, result.info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        """Takes one step in every instance.
+
+        Args:
+            actions: An action for each instance, as `[num_envs, ...]`.
+
+        Returns:
+            observations: The next observations, as `[num_envs, ...]`.
+            rewards: The rewards, as `[num_envs]`.
+            terminated: Whether each episode has reached a terminal state, as `[num_envs]`.
+            truncated: Whether each episode has been cut off, as `[num_envs]`.
+            info: The environment's metrics, and its masks if it has any.
+
+        Raises:
+            InputError: If an action is not in the space.
+            gymnasium.error.ResetNeeded: If `reset` has not been called.
+        """
         if not self._stepper.started:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset.")
-        return self._typed(self._stepper.step(actions))
+        return self._with_info_masks(self._stepper.step(actions))
 
     def render(self) -> Any:
+        """Returns a picture of each instance, or None without a `render_mode`."""
         return tuple(picture(*x) for x in self._stepper.scenes()) if self.render_mode else None
 
-    def _typed(self, view: View) -> View:
-        present = {f"_{name}": np.ones(self.num_envs, bool) for name in view.info}
-        observation = view.observation.astype(self.observation_space.dtype, copy=False)
-        return view._replace(observation=observation, info=view.info | present)
+    def _with_info_masks(self, result: StepResult) -> StepResult:
+        present = {f"_{name}": np.ones(self.num_envs, bool) for name in result.info}
+        observation = result.observation.astype(self.observation_space.dtype, copy=False)
+        return result._replace(observation=observation, info=result.info | present)
 
 
 def to_gymnasium(space: Space) -> Any:
+    """Returns the Gymnasium space that equals a jaxrl space."""
     if isinstance(space, Discrete):
         return gymnasium.spaces.Discrete(space.n)
     dtype: Any = space.dtype
     return gymnasium.spaces.Box(space.low.copy(), space.high.copy(), space.shape, dtype)
 
 
-def _made(env: Env | str, fields: dict[str, Any], render_mode: str | None) -> Env:
+def _make_env(env: Env | str, fields: dict[str, Any], render_mode: str | None) -> Env:
     if render_mode not in (None, "rgb_array"):
         raise InputError(f"render_mode should be 'rgb_array' or None, not {render_mode!r}.")
     if isinstance(env, Env):
@@ -108,7 +192,7 @@ def _made(env: Env | str, fields: dict[str, Any], render_mode: str | None) -> En
     return envs.REGISTRY[env](**fields)
 
 
-def _reset(stepper: Stepper, generator: Any, seed: int | None, options: Any) -> View:
+def _reset(stepper: Stepper, generator: Any, seed: int | None, options: Any) -> StepResult:
     if options:
         raise InputError(f"reset takes no options, and was given {list(options)}.")
     return stepper.reset(generator.integers(2**32), redraw=seed is not None)

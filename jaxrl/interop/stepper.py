@@ -10,12 +10,11 @@ from jax import Array
 from jaxrl import rules
 from jaxrl.core import Discrete, Env, InputError, noise
 from jaxrl.core.counter import Counter64
-from jaxrl.engine import check_shapes, instance
-from jaxrl.engine.streams import Streams, member_key
+from jaxrl.engine import Streams, check_shapes, instance, member_key
 
 
-class View(NamedTuple):
-    """What a call gives, as `[count]` of each."""
+class StepResult(NamedTuple):
+    """What a reset or a step returns, in Gymnasium's order and with a leading `[count]` axis."""
 
     observation: Any
     reward: Any
@@ -32,9 +31,10 @@ class _Batch(NamedTuple):
 
 
 class Stepper:
-    """An instance whose episode has ended ignores its next action, and starts another.
+    """Steps `count` instances of an environment together.
 
-    A game is in the form that is scored, against its fixed opponent.
+    An instance whose episode has ended ignores its next action, and starts another episode. A game
+    takes the form that it is evaluated in, against its fixed opponent.
     """
 
     def __init__(self, env: Env, count: int) -> None:
@@ -45,20 +45,22 @@ class Stepper:
 
     @property
     def started(self) -> bool:
+        """Whether `reset` has been called."""
         return self._batch is not None
 
-    def reset(self, seed: int, redraw: bool) -> View:
-        """An environment that draws its problem keeps the last one, unless `redraw`."""
+    def reset(self, seed: int, redraw: bool) -> StepResult:
+        """Starts all episodes. A drawn problem stays as it was, unless `redraw` is set."""
         problem = None if redraw or not self.started else self._batch.streams.problem
-        self._batch, view = self._start(np.uint32(seed), problem)
-        return jax.tree.map(np.array, view)
+        self._batch, result = self._start(np.uint32(seed), problem)
+        return jax.tree.map(np.array, result)
 
-    def step(self, actions: Any) -> View:
-        self._batch, view = self._step(self._batch, self._checked(np.asarray(actions)))
-        return jax.tree.map(np.array, view)
+    def step(self, actions: Any) -> StepResult:
+        """Takes `[count]` actions. An illegal one is replaced by a random legal one."""
+        self._batch, result = self._step(self._batch, self._checked(np.asarray(actions)))
+        return jax.tree.map(np.array, result)
 
     def scenes(self) -> list[tuple[Env, Any]]:
-        """Each instance's problem and state, to draw."""
+        """Returns each instance's environment and state, for rendering."""
         if not self.started:
             raise InputError("There is nothing to draw before a reset.")
         env, states = self.env.draw(self._batch.streams.problem), self._batch.instances.state
@@ -76,43 +78,39 @@ class Stepper:
         shown = actions[0] if self.count == 1 else actions
         raise InputError(f"The action {shown} is not in {space}, for {self.count} at once.")
 
-    def _started(self, seed: Array, problem: Array | None) -> tuple[_Batch, View]:
+    def _started(self, seed: Array, problem: Array | None) -> tuple[_Batch, StepResult]:
         streams = Streams.of(member_key(seed, 0))
         streams = streams if problem is None else streams._replace(problem=problem)
-        env = self.env.draw(streams.problem)
+        env, flags = self.env.draw(streams.problem), jnp.zeros(self.count, bool)
+        instances = instance.start_batch(env, streams.start, self.count)
+        result = StepResult(None, jnp.zeros(self.count), flags, flags, {})
+        return _Batch(instances, flags, Counter64.of(0), streams), _observe(env, instances, result)
 
-        def start(start_noise: Any) -> tuple[instance.Instance, View]:
-            first, flag = instance.start(env, start_noise), jnp.bool(False)
-            return first, View(env.observe(first.state), 0.0, flag, flag, _mask(env, first))
-
-        draws = noise.draw(env.reset_noise, streams.start, batch=(self.count,))
-        instances, view = jax.vmap(start, in_axes=-1, axis_size=self.count)(draws)
-        return _Batch(instances, view.terminated, Counter64.of(0), streams), view
-
-    def _stepped(self, batch: _Batch, actions: Array) -> tuple[_Batch, View]:
+    def _stepped(self, batch: _Batch, actions: Array) -> tuple[_Batch, StepResult]:
         env = self.env.draw(batch.streams.problem)
 
-        def step(current: Any, ended: Array, action: Array, draws: Any) -> tuple[Any, View]:
+        def step(current: Any, ended: Array, action: Array, draws: Any) -> tuple[Any, StepResult]:
             info = {}
             if (mask := env.mask(current.state)) is not None:
                 info["illegal_action"] = ~mask[action]
                 other = noise.sample(rules.uniform(len(mask), mask), draws[2])
                 action = jnp.where(mask[action], action, other)
             current, step, outcome = instance.step(env, current, action, draws[0])
-            current = instance.select(ended, instance.start(env, draws[1]), current)
             info |= jax.tree.map(jnp.float32, dict(outcome.metrics or {}))
-            view = View(None, step.reward, step.terminated, step.truncated, info)
-            view = jax.tree.map(lambda x: jnp.where(ended, jnp.zeros_like(x), x), view)
-            info = view.info | _mask(env, current)
-            return current, view._replace(observation=env.observe(current.state), info=info)
+            result = StepResult(None, step.reward, step.terminated, step.truncated, info)
+            result = jax.tree.map(lambda x: jnp.where(ended, jnp.zeros_like(x), x), result)
+            return instance.reset_if(ended, env, current, draws[1]), result
 
         declared = env.step_noise, env.reset_noise, noise.Uniform()
         draws = noise.draw(declared, batch.streams.step, batch.time, (self.count,))
-        instances, view = jax.vmap(step, (0, 0, 0, -1))(*batch[:2], actions, draws)
-        ended = view.terminated | view.truncated
-        return _Batch(instances, ended, batch.time.plus(1), batch.streams), view
+        instances, result = jax.vmap(step, (0, 0, 0, -1))(*batch[:2], actions, draws)
+        ended = result.terminated | result.truncated
+        batch = _Batch(instances, ended, batch.time.plus(1), batch.streams)
+        return batch, _observe(env, instances, result)
 
 
-def _mask(env: Env, current: instance.Instance) -> dict[str, Array]:
-    mask = env.mask(current.state)
-    return {} if mask is None else {"action_mask": jnp.int8(mask)}
+def _observe(env: Env, instances: instance.Instance, result: StepResult) -> StepResult:
+    """Adds the observations and the masks of `[count]` instances to a result."""
+    observation, mask = jax.vmap(lambda x: (env.observe(x.state), env.mask(x.state)))(instances)
+    masks = {} if mask is None else {"action_mask": jnp.int8(mask)}
+    return result._replace(observation=observation, info=result.info | masks)

@@ -12,20 +12,20 @@ from flax import struct
 from jax import Array
 from numpy.typing import NDArray
 
-from jaxrl.backend import GPU_OPTIONS, float64
+from jaxrl.backend import float64, gpu_options
 from jaxrl.backend.indexing import fused_gather, gather
 from jaxrl.planning.sparse_mdp import EPSILON, Flags, Floats, SparseMDP
 
 # A model with many states and few outcomes is written out term by term.
 UNROLLED_STATES, UNROLLED_OUTCOMES = 500, 64
-WORK_IN_A_CALL = 2**28  # outcomes that are read before Ctrl-C gets its turn
+WORK_IN_A_CALL = 2**28  # This many outcomes are read before Ctrl-C gets its turn.
 
 
 class _Tables(struct.PyTreeNode):
-    """The last state is an added one that is worth 0. Outcomes that do not go on lead to it."""
+    """The last state is an added one that is worth 0. Outcomes that end an episode lead to it."""
 
     following: Array  # [actions, outcomes, states]
-    weight: Array  # [actions, outcomes, states]: gamma times the chance
+    weight: Array  # [actions, outcomes, states]: gamma times the probability
     reward: Array  # [actions, states]
 
     def q_values(self, value: Array) -> Array:
@@ -38,7 +38,7 @@ class _Tables(struct.PyTreeNode):
 class _Terms(struct.PyTreeNode):
     """The same tables as a sum for each action, in which equal rows are kept once.
 
-    Sweeps wait for memory. On a map, twelve rows of outcomes are four, with constant weights.
+    Backups are memory-bound. On a map, twelve rows of outcomes are four, with constant weights.
     """
 
     rows: list[Array]  # each [states], or one number for all
@@ -80,22 +80,35 @@ class _Terms(struct.PyTreeNode):
 def iterate(
     process: SparseMDP, allowed: Flags, gamma: float, threshold: float, most: int
 ) -> tuple[Floats, int, bool]:
-    """Sweeps from zeros until the values settle. Returns them, the sweeps and whether they did."""
+    """Runs value iteration from zeros until the values converge.
+
+    Args:
+        process: The decision process.
+        allowed: The actions to maximize over, as `[states, actions]`.
+        gamma: The discount factor.
+        threshold: The largest change of a value that counts as converged.
+        most: The largest number of iterations.
+
+    Returns:
+        The `[states]` values, the number of iterations, and whether the values converged.
+    """
     with float64():
         tables = _tables(process, allowed, gamma)
+        program = jax.jit(_iterate, compiler_options=gpu_options())
         value, done, moving = np.zeros(process.states + 1), 0, True
         while moving and done < most:
-            sweeps = min(most - done, max(1, WORK_IN_A_CALL // process.going.size))
-            value, sweeps, moving = jax.device_get(_iterate(tables, value, threshold, sweeps))
-            done += int(sweeps)
+            count = min(most - done, max(1, WORK_IN_A_CALL // process.going.size))
+            value, count, moving = jax.device_get(program(tables, value, threshold, count))
+            done += int(count)
         return value[:-1], done, not moving
 
 
 def induct(process: SparseMDP, gamma: float, steps: int) -> tuple[Floats, NDArray[np.int32]]:
-    """The optimal values with `steps` to go, and `[steps, states]` actions, first step first."""
+    """Returns the optimal values with `steps` to go, and the `[steps, states]` actions in order."""
     with float64():
         tables, last = _tables(process, process.legal, gamma), np.zeros(process.states + 1)
-        value, policy = jax.device_get(_induct(tables, steps, last))
+        program = jax.jit(_induct, static_argnums=1, compiler_options=gpu_options())
+        value, policy = jax.device_get(program(tables, steps, last))
         return value[:-1], policy[:, :-1]
 
 
@@ -106,7 +119,7 @@ def _tables(process: SparseMDP, allowed: Flags, gamma: float) -> _Tables | _Term
     following[..., :-1].transpose(2, 0, 1)[process.going] = process.matrix.indices
     weight[..., :-1].transpose(2, 0, 1)[process.going] = gamma * process.matrix.data
     reward = np.where(allowed, process.reward, -np.inf)
-    reward[~allowed.any(axis=1)] = 0.0  # no allowed action reads such a state's value
+    reward[~allowed.any(axis=1)] = 0.0  # No allowed action reads such a state's value.
     np.copyto(following[..., :-1], states, where=~allowed.T[:, None])
     arrays = following, weight, np.pad(reward.T, ((0, 0), (0, 1)))
     if states < UNROLLED_STATES or actions * outcomes > UNROLLED_OUTCOMES:
@@ -114,19 +127,17 @@ def _tables(process: SparseMDP, allowed: Flags, gamma: float) -> _Tables | _Term
     return _Terms.of(*arrays)
 
 
-@jax.jit(compiler_options=GPU_OPTIONS)
 def _iterate(tables: _Tables | _Terms, value: Array, threshold: Array, most: Array) -> Any:
-    def sweep(carry: Any) -> Any:
+    def backup(carry: Any) -> Any:
         old, done, _ = carry
         new = tables.best(old)
         changed = jnp.abs(new - old) > threshold + 4 * EPSILON * jnp.abs(new)
         # However small a value that has only just arrived, it decides the action there.
         return new, done + 1, jnp.any(changed | ((old == 0) & (new != 0)))
 
-    return jax.lax.while_loop(lambda carry: carry[2] & (carry[1] < most), sweep, (value, 0, True))
+    return jax.lax.while_loop(lambda carry: carry[2] & (carry[1] < most), backup, (value, 0, True))
 
 
-@jax.jit(static_argnums=1, compiler_options=GPU_OPTIONS)
 def _induct(tables: _Tables | _Terms, steps: int, last: Array) -> Any:
     def earlier(value: Array, _: None) -> tuple[Array, Array]:
         q = tables.q_values(value)

@@ -22,7 +22,7 @@ from jaxrl.envs import GridWorld
 from jaxrl.report import numbers, plots
 from jaxrl.report.pictures import ARROWS_SIDE
 from jaxrl.report.ranking import Ranking
-from jaxrl.runs.results import under
+from jaxrl.runs.results import select_group
 from jaxrl.runs.run import Run
 from jaxrl.runs.store import files
 from jaxrl.runs.store.directory import Directory
@@ -57,7 +57,7 @@ class _Page:
         self._points = self._run.summary["points"]
         self._order = self._ranking.order()
         # With several environments, the best of each comes before the second best of any.
-        groups, places = self._run.outline.groups, dict[int, int]()
+        groups, places = self._run.spec.groups, dict[int, int]()
         for _, group in itertools.groupby(self._order, groups.__getitem__):
             places |= {point: place for place, point in enumerate(group)}
         self._leading = sorted(self._order, key=places.__getitem__)
@@ -77,7 +77,7 @@ class _Page:
         return environment.from_string(template).render(
             title=self._folder.path.resolve().name,
             summary=summary,
-            outline=run.outline,
+            spec=run.spec,
             score_name=ranking.score_name,
             numbers=numbers,
             shown=ranking,
@@ -116,30 +116,30 @@ class _Page:
         return self._image("ranking", plots.ranking(labels, points, self._ranking.score_name))
 
     def _curves(self) -> Iterator[dict[str, str]]:
-        outline, curves = self._run.outline, {}
-        under_way = [] if self._run.finished else self._folder.curves_under_way()
+        spec, curves = self._run.spec, {}
+        under_way = [] if self._run.finished else self._folder.checkpoint_curves()
         stride = -(-len(self._leading) // GREY_CURVES)
         for point in self._leading[:LABELLED_CURVES] + self._leading[LABELLED_CURVES::stride]:
             if arrays := self._run.members.of("sweep", point):
                 curves[point] = {
-                    x: y[~arrays["diverged"]] for x, y in under("curve", arrays).items()
+                    x: y[~arrays["diverged"]] for x, y in select_group("curve", arrays).items()
                 }
             elif cohort := next((x for x in under_way if point in x.get("point", ())), None):
                 rows = cohort["point"] == point
                 curves[point] = {x: y[rows] for x, y in cohort.items() if x != "point"}
         names = dict.fromkeys(name for each in curves.values() for name in each)
-        scored = f"evaluation_{outline.rank_by}"
+        scored = f"evaluation_{spec.rank_by}"
         others = [x for x in names if x not in _FIRST_CURVES and not x.startswith("evaluation_")]
         for name in [scored, *_FIRST_CURVES, *others]:
             lines = [
-                plots.Curve(self._label(point), outline.plan(point).curve_steps, each[name])
+                plots.Curve(self._label(point), spec.plans[point].curve_steps, each[name])
                 for point, each in curves.items()
                 if name in each and np.isfinite(each[name]).any(axis=0).sum() > (name == scored)
             ]
             flat = lines and all(np.nanmin(x.values) == np.nanmax(x.values) for x in lines)
             if lines and not (flat and name == "reward"):
                 figure = plots.curves(
-                    name, outline.unit, lines[:LABELLED_CURVES], lines[LABELLED_CURVES:]
+                    name, spec.unit, lines[:LABELLED_CURVES], lines[LABELLED_CURVES:]
                 )
                 yield self._image(f"curve {name}", figure)
 
@@ -164,7 +164,7 @@ class _Page:
             yield self._image(
                 f"effect {key}",
                 plots.effect(
-                    key, values, means, self._ranking.score_name, self._run.outline.direction
+                    key, values, means, self._ranking.score_name, self._run.spec.direction
                 ),
             )
 
@@ -181,7 +181,7 @@ class _Page:
         run: Run = self._run
         best = run.summary["best"]
         point = best[0]["point"] if best else self._order[0]
-        scores = run.outline.scores(run.members, "sweep", point)
+        scores = run.spec.scores(run.members, "sweep", point)
         if self._points[point]["optimality_gap"] is None or np.isnan(scores).all():
             return None
         if names_code(self._folder.document["request"]):
@@ -194,7 +194,7 @@ class _Page:
             return None
         row = np.argsort(scores)[np.count_nonzero(~np.isnan(scores)) // 2]
         seed = int(run.members.of("sweep", point)["seed"][row])
-        figure = plots.policies(env, run.policy(point, seed), run.outline.gamma)
+        figure = plots.policies(env, run.policy(point, seed), run.spec.gamma)
         return self._image("policies", figure) | {"label": self._ranking.label(point), "seed": seed}
 
     def _diverged(self) -> tuple[list[str], list[list[str]], int]:

@@ -5,7 +5,7 @@ import statistics
 from typing import Any
 
 from jaxrl.report import numbers
-from jaxrl.runs import verdict
+from jaxrl.runs import comparison
 from jaxrl.runs.run import Run
 from jaxrl.runs.store.directory import best_configs
 from jaxrl.runs.summary import DISTANCES
@@ -13,29 +13,29 @@ from jaxrl.runs.summary import DISTANCES
 
 class Ranking:
     def __init__(self, run: Run) -> None:
-        self._run, outline = run, run.outline
-        self.summary, self.score_name = run.summary, outline.rank_by.replace("_", " ")
+        self._run, spec = run, run.spec
+        self.summary, self.score_name = run.summary, spec.rank_by.replace("_", " ")
         spread = numbers.spread_of(self.summary["points"])
         self.score = functools.partial(numbers.score, spread=spread)
         self.interval = functools.partial(numbers.interval, spread=spread)
-        self.keys = list(dict.fromkeys(key for values in outline.values for key in values))
+        self.keys = list(dict.fromkeys(key for values in spec.values for key in values))
         short = [key.rpartition(".")[2] if not key.endswith(".name") else key for key in self.keys]
         clear = len(set(short)) == len(short)
         self.headings = dict(zip(self.keys, short if clear else self.keys, strict=True))
 
     def ranked(self, points: list[int]) -> list[int]:
         """Best first, and last those that have no finished member."""
-        scores = {x: self._run.outline.merits(self._run.members, "sweep", x) for x in points}
+        scores = {x: self._run.spec.signed_scores(self._run.members, "sweep", x) for x in points}
         started = {point: each for point, each in scores.items() if len(each)}
-        return verdict.ranking(started) + [point for point in points if point not in started]
+        return comparison.rank(started) + [point for point in points if point not in started]
 
     def order(self) -> list[int]:
         """All points: each environment's in turn, ranked."""
-        groups = self._run.outline.groups
+        groups = self._run.spec.groups
         return sorted(self.ranked(list(range(len(groups)))), key=groups.__getitem__)
 
     def label(self, point: int) -> str:
-        values = self._run.outline.values[point]
+        values = self._run.spec.values[point]
         parts = [
             f"{self.headings[key]}={numbers.setting(x)}"
             for key, x in values.items()
@@ -84,10 +84,10 @@ class Ranking:
             self.headings[x]: y if isinstance(y, str) else numbers.setting(y)
             for x, y in point["values"].items()
         }
-        row[self._run.outline.unit] = f"{point['steps']:,}"
+        row[self._run.spec.unit] = f"{point['steps']:,}"
         seeds = len(point["scores"])
         if not self.summary["finished"]:
-            row["seeds done"] = f"{seeds}/{self._run.outline.seeds}"
+            row["seeds done"] = f"{seeds}/{self._run.spec.seeds}"
         row[self.score_name] = self.score(point["mean"])
         row["95% interval"] = self.interval(point["interval"])
         if point.get("baseline") is not None:

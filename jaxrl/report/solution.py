@@ -15,7 +15,7 @@ from jaxrl.core import Env
 from jaxrl.envs import GridWorld
 from jaxrl.envs.finite.maps import FLOOR, START
 from jaxrl.planning import Solution, Solver
-from jaxrl.runs.outline import plain
+from jaxrl.runs.spec import to_json
 
 ARROWS = "←↓→↑"
 VALUES_SIDE, ARROWS_SIDE = 24, 120  # the longest sides of maps that are printed with each
@@ -53,11 +53,11 @@ def write_json(env: Env, solution: Solution, file: TextIO) -> None:
     for index, (key, value) in enumerate(document.items()):
         file.write(f'{", " if index else "{"}"{key}": ')
         if not isinstance(value, np.ndarray):
-            file.write(json.dumps(plain(value)))
+            file.write(json.dumps(to_json(value)))
             continue
         for first in range(0, len(value), _JSON_ROWS):
             file.write(", " if first else "[")
-            file.write(json.dumps(plain(value[first : first + _JSON_ROWS]))[1:-1])
+            file.write(json.dumps(to_json(value[first : first + _JSON_ROWS]))[1:-1])
         file.write("]")
     file.write("}\n")
 

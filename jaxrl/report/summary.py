@@ -10,7 +10,7 @@ from rich.text import Text
 from jaxrl.report import numbers
 from jaxrl.report.ranking import Ranking
 from jaxrl.runs.estimate import Estimate
-from jaxrl.runs.run import Chosen, Run
+from jaxrl.runs.run import Run, TrainedMember
 
 ROWS, VERDICTS = 24, 8
 
@@ -34,7 +34,7 @@ def render_summary(run: Run) -> Group:
     if summary["rank_by"] == "discounted_return":
         lines.append(f"all graded at gamma {summary['gamma']}")
     members = numbers.counted(sum(len(point["scores"]) for point in points), "member")
-    rate = numbers.rate(summary["steps_per_second"] or 0, run.outline.unit)
+    rate = numbers.rate(summary["steps_per_second"] or 0, run.spec.unit)
     lines.append(f"{members} on {summary['devices']} x {summary['device']} at {rate}")
     lines.append(", ".join(f"{phase} {x:.1f} s" for phase, x in summary["seconds"].items() if x))
     if run.directory:
@@ -60,7 +60,7 @@ def render_estimate(estimate: Estimate) -> Text:
     return Text("\n".join(f"{name:<11}{value}" for name, value in rows.items()))
 
 
-def render_export(member: Chosen, exported: Any, file: Any, keys: bool | None) -> Text:
+def render_export(member: TrainedMember, exported: Any, file: Any, keys: bool | None) -> Text:
     inputs, outputs = (
         ", ".join(x.str_short() for x in y) for y in (exported.in_avals, exported.out_avals)
     )

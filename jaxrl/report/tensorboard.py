@@ -22,9 +22,9 @@ def write_tensorboard(run: Run, folder: Path) -> None:
     files.remove(folder)
     for point, curves in enumerate(run.curves):
         label = re.sub(r"[^\w.=-]+", "_", ranking.label(point))[:100]
-        steps = curves[run.outline.unit]
+        steps = curves[run.spec.unit]
         with library.SummaryWriter(str(folder / f"{point}_{label}")) as writer:
-            for name in curves.keys() - {run.outline.unit}:
+            for name in curves.keys() - {run.spec.unit}:
                 mean, _ = statistics.band(curves[name])
                 for index in np.flatnonzero(np.isfinite(mean)):
                     writer.add_scalar(name, mean[index], int(steps[index]))

@@ -36,17 +36,17 @@ def write_video(env: Env, policy: Policy, path: str | os.PathLike[str], seed: in
 
 def _frames(env: Env, policy: Policy, seed: int) -> Iterator[Image.Image]:
     stepper, act = Stepper(env, 1), jax.jit(lambda *arguments: policy(*arguments))
-    view, total = stepper.reset(seed, redraw=True), 0.0
+    result, total = stepper.reset(seed, redraw=True), 0.0
     yield _captioned(stepper, "start")
     for time in range(ENDLESS_STEPS if env.step_limit is None else MOST_STEPS):
-        mask = view.info["action_mask"][0] > 0 if "action_mask" in view.info else None
-        action = np.asarray(act(view.observation[0], mask, jax.random.key(time)))
-        view = stepper.step(action[None])
-        total += view.reward[0]
+        mask = result.info["action_mask"][0] > 0 if "action_mask" in result.info else None
+        action = np.asarray(act(result.observation[0], mask, jax.random.key(time)))
+        result = stepper.step(action[None])
+        total += result.reward[0]
         yield _captioned(
             stepper, f"step {time + 1}   action {_name(env, action)}   return {total:.5g}"
         )
-        if view.terminated[0] or view.truncated[0]:
+        if result.terminated[0] or result.truncated[0]:
             return
 
 

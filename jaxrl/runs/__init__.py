@@ -1,1 +1,1 @@
-"""Configs, sweeps and statistics: from what a user asks for to what they get back."""
+"""Running an experiment: the runner, its results and their statistics, storage, and Ray."""

@@ -18,166 +18,139 @@ import jax
 import numpy as np
 
 from jaxrl import engine
+from jaxrl.backend import Layout
 from jaxrl.config import user_code
 from jaxrl.config.experiment import Experiment
-from jaxrl.config.recording import Recording, located
 from jaxrl.config.request import Request
-from jaxrl.core import InputError
-from jaxrl.core.errors import RunError
+from jaxrl.config.serialization import SerializedExperiment, resolve_files
+from jaxrl.core.errors import InputError, RunError
 from jaxrl.core.extras import require
-from jaxrl.runs.batches import Batch, batches
-from jaxrl.runs.keeper import Keeper, seconds_between_checkpoints
-from jaxrl.runs.outline import Outline
-from jaxrl.runs.results import Arrays, Stage
-from jaxrl.runs.stages import Trainer
-from jaxrl.runs.store import migrations
+from jaxrl.runs.results import Arrays, stage_of
+from jaxrl.runs.signals import StopRequest
+from jaxrl.runs.spec import RunSpec
+from jaxrl.runs.stages import populations
+from jaxrl.runs.store import checkpoints, migrations
 from jaxrl.runs.store.directory import versions
 
-RETRIES = 10  # of a task whose worker or node died
-TASKS_FOR_A_WORKER = 4  # at least, if there are the members; and at most, queued at one time
+RETRIES = 10  # A task is run again this often if its worker or its node dies.
+TASKS_PER_WORKER = 4
+
+
+class Cluster:
+    """The workers of a cluster. Each has one accelerator if there are any, and otherwise one core.
+
+    Attributes:
+        count: The number of workers.
+        capacity: The most tasks to queue at one time, and the fewest to split a stage into.
+    """
+
+    def __init__(self, job: Any, stop: StopRequest) -> None:
+        self._ray = ray = require("ray")
+        resources = ray.cluster_resources()
+        kind = next((kind for kind in ("GPU", "TPU") if resources.get(kind)), "CPU")
+        self.count = max(1, int(resources.get(kind, 0)))
+        self.capacity = TASKS_PER_WORKER * self.count
+        needs: Any = {"GPU": {"num_gpus": 1}, "TPU": {"resources": {"TPU": 1}}, "CPU": {}}[kind]
+        remote = ray.remote(num_cpus=1, max_retries=RETRIES, **needs)
+        self._cohort_size, self._train = remote(_cohort_size), remote(_train)
+        self._job, self._stop = ray.put(job), stop
+
+    def cohort_size(self, population: engine.Population, members: int) -> tuple[str, int]:
+        """Asks a worker for its kind of device, and how many of `members` it trains at once."""
+        task = self._cohort_size.remote(self._job, population.name, min(population.points), members)
+        return self.wait([task])[1]
+
+    def submit(self, population: engine.Population, members: range, state: Arrays | None) -> Any:
+        """Starts a task that trains a cohort, from a checkpoint's `state` if it has one.
+
+        Its result is the finished members and None, or else the next checkpoint's state and curves.
+        """
+        points = np.unique(population.identify(members)[0]).tolist()
+        first = members.start % len(population.seeds)
+        own = range(first, first + len(members))
+        return self._train.remote(self._job, population.name, points, own, state)
+
+    def wait(self, tasks: list[Any]) -> tuple[Any, Any]:
+        """Returns the first of these tasks to finish, and its result."""
+        while not (done := self._ray.wait(tasks, timeout=0.5)[0]):
+            self._stop.check()
+        try:
+            return done[0], self._ray.get(done[0])
+        except self._ray.exceptions.RayError as error:
+            cause = getattr(error, "cause", error)
+            problem = InputError if isinstance(cause, InputError) else RunError
+            raise problem(f"On a worker: {cause}") from error
 
 
 @contextlib.contextmanager
-def joined(address: str, experiment: Experiment) -> Iterator[None]:
-    """Joins a running cluster, and never starts one."""
+def connect(address: str, experiment: Experiment, stop: StopRequest) -> Iterator[Cluster]:
+    """Joins a running cluster, and sends it the experiment. It never starts a cluster."""
     host, _, port = address.removeprefix("ray://").rpartition(":")
     if address != "auto" and not (host and port.isdecimal()):
         raise InputError(
             f"{address!r} is not the address of a Ray cluster. Give HOST:PORT or auto."
         )
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    _job(experiment)  # to refuse early what cannot be sent
+    serialized = SerializedExperiment(experiment)
+    files = serialized.files | user_code.modules(experiment)
+    job = json.dumps(serialized.document), tuple(files.items()), versions()["jaxrl"]
     ray = require("ray")
-    if ray.is_initialized():  # the script has joined one itself
-        yield
-        return
-    # Otherwise Ray would look for a route to the outside, to learn its own address.
-    local: dict[str, Any] = {"_node_ip_address": host} if host.startswith("127.") else {}
-    try:
-        ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **local)
-    except ConnectionError:
-        raise InputError(
-            f"No Ray cluster answers at {address}. Start one with `ray start`."
-        ) from None
-    try:
-        yield
-    finally:
-        ray.shutdown()
+    with contextlib.ExitStack() as stack:
+        if not ray.is_initialized():  # The script may have joined a cluster itself.
+            # Without this, Ray would look for a route to the outside to learn its own address.
+            local = {"_node_ip_address": host} if host.startswith("127.") else {}
+            try:
+                ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **local)
+            except ConnectionError:
+                raise InputError(
+                    f"No Ray cluster answers at {address}. Start one with `ray start`."
+                ) from None
+            stack.callback(ray.shutdown)
+        yield Cluster(job, stop)
 
 
-def cluster_trainer(experiment: Experiment, keeper: Keeper) -> Trainer:
-    """Each task has one accelerator if the cluster has any, and otherwise one core."""
-    import ray
-
-    resources = ray.cluster_resources()
-    kind = next((kind for kind in ("GPU", "TPU") if resources.get(kind)), "CPU")
-    workers = max(1, int(resources.get(kind, 0)))
-    needs: Any = {"GPU": {"num_gpus": 1}, "TPU": {"resources": {"TPU": 1}}, "CPU": {}}[kind]
-    remote = ray.remote(num_cpus=1, max_retries=RETRIES, **needs)
-    describe, train_members = remote(_describe), remote(_train)
-    job = ray.put(_job(experiment))
-
-    def wait(tasks: list[Any]) -> tuple[Any, Any]:
-        while not (done := ray.wait(tasks, timeout=0.5)[0]):
-            keeper.stop_if_told()
-        try:
-            return done[0], ray.get(done[0])
-        except ray.exceptions.RayError as error:
-            cause = getattr(error, "cause", error)
-            problem = InputError if isinstance(cause, InputError) else RunError
-            raise problem(f"On a worker: {cause}") from error
-
-    def pieces(stage: list[Batch]) -> Iterator[tuple[Batch, range]]:
-        share = -(-sum(batch.population.size for batch in stage) // (TASKS_FOR_A_WORKER * workers))
-        for batch in stage:
-            if batch.unfinished(keeper.results).any():
-                _, (device, cohort) = wait(
-                    [describe.remote(job, batch.stage, batch.points[0], share)]
-                )
-                keeper.note(device=device, devices=workers)
-                yield from ((batch, members) for members in keeper.cohorts(batch, cohort))
-
-    def submit(batch: Batch, members: range, snapshot: Arrays | None) -> Any:
-        points = np.unique(batch.identify(members)[0]).tolist()
-        first = members.start % len(batch.population.seeds)
-        own = range(first, first + len(members))
-        return train_members.remote(job, batch.stage, points, own, snapshot, keeper.asked_seconds)
-
-    def train(stage: list[Batch]) -> None:
-        waiting, running = list(pieces(stage))[::-1], dict[Any, tuple[Batch, range]]()
-        with keeper.meter.phase("train"):
-            while waiting or running:
-                while waiting and len(running) < TASKS_FOR_A_WORKER * workers:
-                    cohort = waiting.pop()
-                    running[submit(*cohort, keeper.snapshot(*cohort))] = cohort
-                task, (arrays, curves) = wait(list(running))
-                batch, members = cohort = running.pop(task)
-                if curves is None:
-                    keeper.add(batch, members, {name: np.array(x) for name, x in arrays.items()})
-                    steps = len(members) * batch.population.plan.budget.steps
-                    keeper.meter.report(steps, "", np.nan)
-                else:
-                    running[submit(batch, members, arrays)] = cohort
-                    keeper.checkpoint(batch, members, arrays, curves)
-                keeper.stop_if_told()
-
-    return train
+# All that follows runs on a worker.
 
 
-class _PausedError(Exception):
-    """Its arguments are a cohort's snapshot and its curves."""
+class _CheckpointDueError(Exception):
+    """Ends a task when a checkpoint is due."""
 
 
-class _UntilCheckpoint(engine.Pauses):
-    """Ends a task when a checkpoint is due. What it took to start is that checkpoint's cost."""
+class _UntilCheckpoint(engine.Callbacks):
+    """Stops a cohort for a checkpoint, whose cost is the time that the task took to start."""
 
     def __init__(self, asked_seconds: float | None) -> None:
         self._asked, self._started = asked_seconds, time.monotonic()
         self._due: float | None = None
 
-    def between_chunks(self, cohort: engine.Cohort) -> None:
+    def before_chunk(self, cohort: engine.Cohort) -> None:
         now = time.monotonic()
         if self._due is None:
-            self._due = now + seconds_between_checkpoints(self._asked, now - self._started)
+            self._due = now + checkpoints.interval(self._asked, now - self._started)
         elif now >= self._due:
-            raise _PausedError(migrations.encode_snapshot(cohort.snapshot()), cohort.curves())
+            raise _CheckpointDueError
 
 
-def _job(experiment: Experiment) -> Any:
-    recording = Recording(experiment)
-    files = recording.files | user_code.modules(experiment)
-    return json.dumps(recording.document), tuple(files.items()), versions()["jaxrl"]
+def _cohort_size(job: Any, name: str, point: int, members: int) -> tuple[str, int]:
+    (population,) = populations(*_unpack(job), stage_of(name), [point])
+    layout = Layout.choose(members, population.state_bytes, population.working_bytes, devices=1)
+    return jax.local_devices()[0].device_kind, layout.size
 
 
-def _describe(job: Any, stage: Stage, point: int, members: int) -> tuple[str, int]:
-    """The worker's device, and how many of these members it should train at once."""
-    (batch,) = batches(*_replayed(job), stage, [point])
-    needs = batch.population.state_bytes, batch.population.working_bytes
-    return jax.local_devices()[0].device_kind, engine.Layout.choose(members, *needs, devices=1).size
-
-
-def _train(
-    job: Any,
-    stage: Stage,
-    points: list[int],
-    members: range,
-    snapshot: Arrays | None,
-    checkpoint_seconds: float | None,
-) -> tuple[Arrays, Arrays | None]:
-    """The finished members and None, or else their snapshot and their curves so far."""
-    (batch,) = batches(*_replayed(job), stage, points)
-    batch.population.layout = engine.Layout(tuple(jax.local_devices()[:1]), len(members))
-    pauses = _UntilCheckpoint(checkpoint_seconds)
-    restore = functools.partial(migrations.decode_snapshot, snapshot) if snapshot else None
+def _train(job: Any, name: str, points: list[int], members: range, state: Arrays | None) -> Any:
+    experiment, spec = _unpack(job)
+    (population,) = populations(experiment, spec, stage_of(name), points)
+    population.layout = Layout(tuple(jax.local_devices()[:1]), len(members))
+    callbacks = _UntilCheckpoint(experiment.settings.checkpoint_seconds)
+    cohort = engine.Cohort(population, members, engine.Timer(), migrations.snapshot_reader(state))
     try:
-        trained = batch.population.train(members, engine.Meter(), pauses, restore)
-    except _PausedError as paused:
-        return paused.args
-    return batch.flatten(members, trained), None
+        return migrations.encode_members(cohort.train(callbacks)), None
+    except _CheckpointDueError:
+        return migrations.encode_snapshot(cohort.snapshot()), cohort.curves()
 
 
 @functools.lru_cache(maxsize=1)
-def _replayed(job: Any) -> tuple[Experiment, Outline]:
+def _unpack(job: Any) -> tuple[Experiment, RunSpec]:
     document, files, version = job
     if version != versions()["jaxrl"]:
         raise InputError(f"jaxrl is {versions()['jaxrl']} here, not {version}. Install the same.")
@@ -187,5 +160,5 @@ def _replayed(job: Any) -> tuple[Experiment, Outline]:
         Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
         Path(folder, name).write_bytes(content)
     sys.path.insert(0, folder)
-    experiment = Experiment(Request(**located(json.loads(document), Path(folder))))
-    return experiment, Outline.of(experiment)
+    experiment = Experiment(Request(**resolve_files(json.loads(document), Path(folder))))
+    return experiment, RunSpec.of(experiment)

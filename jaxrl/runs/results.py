@@ -1,14 +1,16 @@
 """What is kept of finished members, as flat named arrays with a row for each member.
 
-A *batch* is the members of one stage that share a program. It has the arrays `point`, `seed` and
-`diverged`, and others under `result/`, `curve/` and `policy/`.
+Each population has the arrays `point`, `seed` and `diverged`, and others in the groups `result/`,
+`curve/` and `policy/`.
 """
 
 import collections
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
+
+from jaxrl.engine import Population
 
 Stage = Literal["sweep", "baseline", "confirm"]
 Arrays = dict[str, NDArray[Any]]
@@ -21,39 +23,55 @@ class Results:
         self._parts: dict[str, list[Arrays]] = collections.defaultdict(list)
         self._index: dict[tuple[str, int], tuple[str, slice]] | None = None
 
-    def add(self, batch: str, arrays: Arrays) -> None:
-        """A batch's name is its stage, a hyphen and a number."""
-        self._parts[batch].append(arrays)
+    def add(self, population: str, arrays: Arrays) -> None:
+        """Adds finished members of the population with this name."""
+        self._parts[population].append(arrays)
         self._index = None
 
     @property
-    def batches(self) -> dict[str, Arrays]:
-        """Each in order of point and seed, with no member twice."""
-        for batch, parts in self._parts.items():
+    def populations(self) -> dict[str, Arrays]:
+        """The arrays of each population by its name, in order of point and seed."""
+        for population, parts in self._parts.items():
             if len(parts) > 1:
-                members = np.concatenate([part["point"] * 2**32 + part["seed"] for part in parts])
+                members = np.concatenate([_member_ids(x["point"], x["seed"]) for x in parts])
                 order = np.unique(members, return_index=True)[1]
                 names = list(parts[0])
-                # One array at a time, so that no more than one is in memory twice.
+                # Arrays are merged one at a time, so that no more than one is in memory twice.
                 merged = {x: np.concatenate([part.pop(x) for part in parts])[order] for x in names}
-                self._parts[batch] = [merged]
-        return {batch: parts[0] for batch, parts in self._parts.items()}
+                self._parts[population] = [merged]
+        return {population: parts[0] for population, parts in self._parts.items()}
 
     def of(self, stage: Stage, point: int) -> Arrays:
-        """The finished members of a point, or nothing."""
+        """Returns the finished members of a point, which may be none."""
         if self._index is None:
             self._index = {}
-            for batch, arrays in self.batches.items():
+            for population, arrays in self.populations.items():
                 points, starts, counts = np.unique(arrays["point"], True, return_counts=True)
                 for index, start, count in zip(points.tolist(), starts, counts, strict=True):
-                    self._index[batch.partition("-")[0], index] = batch, slice(start, start + count)
+                    rows = slice(start, start + count)
+                    self._index[stage_of(population), index] = population, rows
         if (stage, point) not in self._index:
             return {}
-        batch, rows = self._index[stage, point]
-        return {name: array[rows] for name, array in self._parts[batch][0].items()}
+        population, rows = self._index[stage, point]
+        return {name: array[rows] for name, array in self._parts[population][0].items()}
+
+    def missing(self, population: Population) -> NDArray[np.bool_]:
+        """Returns whether each member of a population is still to be trained, as `[members]`."""
+        members = _member_ids(*population.identify(range(population.size)))
+        done = self.populations.get(population.name)
+        return ~np.isin(members, _member_ids(done["point"], done["seed"]) if done else [])
 
 
-def under(prefix: str, arrays: Arrays) -> Arrays:
-    """Those whose names begin with `prefix/`, without it."""
+def stage_of(population: str) -> Stage:
+    """Returns the stage of the population with this name."""
+    return cast(Stage, population.partition("-")[0])
+
+
+def select_group(prefix: str, arrays: Arrays) -> Arrays:
+    """Returns the arrays whose names begin with `prefix/`, by the rest of their names."""
     start = f"{prefix}/"
     return {name.removeprefix(start): x for name, x in arrays.items() if name.startswith(start)}
+
+
+def _member_ids(points: NDArray[Any], seeds: NDArray[Any]) -> NDArray[Any]:
+    return points * 2**32 + seeds

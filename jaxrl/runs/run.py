@@ -1,4 +1,4 @@
-"""What `train`, `resume` and `load` give back."""
+"""The result of `train`, `fit`, `resume` and `load`."""
 
 import dataclasses
 import functools
@@ -13,19 +13,26 @@ import numpy as np
 from jaxrl import engine
 from jaxrl.config.experiment import Experiment
 from jaxrl.core import Env, InputError, Policy
-from jaxrl.engine.streams import Streams
-from jaxrl.interop.playing import play_in_gymnasium
+from jaxrl.interop.gymnasium_evaluation import evaluate_in_gymnasium
 from jaxrl.runs import statistics
-from jaxrl.runs.outline import Outline, plain
-from jaxrl.runs.results import Arrays, Results, Stage, under
+from jaxrl.runs.results import Arrays, Results, Stage, select_group
+from jaxrl.runs.spec import RunSpec, to_json
 from jaxrl.runs.store import migrations
-from jaxrl.runs.summary import summarise
+from jaxrl.runs.summary import summarize
 
 _STAGES: tuple[Stage, Stage] = "sweep", "confirm"
 
 
-class Chosen(NamedTuple):
-    """One member, with the problem that it faced."""
+class TrainedMember(NamedTuple):
+    """One trained member of a run.
+
+    Attributes:
+        point: The index of its point.
+        seed: The index of its seed.
+        score: Its score.
+        env: Its environment. If that draws a problem for each member, it is fixed to this one's.
+        policy: Its final greedy policy.
+    """
 
     point: int
     seed: int
@@ -38,10 +45,17 @@ class Chosen(NamedTuple):
 class Run:
     """A trained population. Its lists have one entry for each point, in the sweep's order.
 
-    Of an unfinished run, they hold the members that have finished.
+    In an unfinished run, they hold the members that have finished.
+
+    Attributes:
+        spec: The run's points and how they are scored, in plain values.
+        members: The stored arrays of the finished members.
+        costs: The device, the seconds of each phase and the number of compilations.
+        finished: Whether every member has been trained.
+        directory: The run directory, or None if the run lives in memory.
     """
 
-    outline: Outline
+    spec: RunSpec
     members: Results
     costs: dict[str, Any]
     finished: bool
@@ -55,13 +69,15 @@ class Run:
 
     @functools.cached_property
     def summary(self) -> dict[str, Any]:
-        """The results as plain JSON values; docs/runs.md describes them."""
-        return dict(summarise(self.outline, self.members, self.costs, self.finished))
+        """The scores and their statistics as plain JSON values, the same as in summary.json."""
+        return dict(summarize(self.spec, self.members, self.costs, self.finished))
 
     @functools.cached_property
     def results(self) -> list[Arrays]:
         """Every kind of score, gap and error by name, as `[seeds]`."""
-        return [under("result", self.members.of("sweep", point)) for point in self._points]
+        return [
+            select_group("result", self.members.of("sweep", point)) for point in self.spec.points
+        ]
 
     @functools.cached_property
     def curves(self) -> list[Arrays]:
@@ -70,108 +86,134 @@ class Run:
         After `fit` the latter is `iterations`.
         """
         return [
-            {self.outline.unit: self.outline.plan(point).curve_steps}
-            | under("curve", self.members.of("sweep", point))
-            for point in self._points
+            {self.spec.unit: self.spec.plans[point].curve_steps}
+            | select_group("curve", self.members.of("sweep", point))
+            for point in self.spec.points
         ]
 
     @functools.cached_property
     def policies(self) -> list[Policy]:
         """The final policies, with the seeds stacked on a leading axis for `vmap`."""
-        return [self.stacked_policies(point) for point in self._points]
+        return [self._stacked_policies(point) for point in self.spec.points]
 
     def policy(self, point: int | None = None, seed: int | None = None) -> Policy:
-        """The final policy of one member, by the index of its point and of its seed.
+        """Returns the final greedy policy of one member.
 
-        By default it is that of the best point, and of its first seed that did not diverge. The
-        fresh seeds of a point that was confirmed follow those of the sweep.
+        Args:
+            point: The index of the point. By default it is the best point.
+            seed: The index of the seed. By default it is the first that did not diverge. The fresh
+                seeds of a point that was confirmed follow those of the sweep.
+
+        Returns:
+            The policy, which is called as `policy(observation, mask, key)`.
+
+        Raises:
+            InputError: If there is no such finished member, or no single best point.
         """
-        point = self._chosen(point)[0] if point is None else point
+        point = self._resolve_point(point)[0] if point is None else point
         seed = self._scored_seed(point, None)[0] if seed is None else seed
-        stage: Stage = "sweep" if seed < self.outline.seeds else "confirm"
+        stage: Stage = "sweep" if seed < self.spec.seeds else "confirm"
         rows = np.flatnonzero(self.members.of(stage, point).get("seed", np.empty(0)) == seed)
         if not len(rows):
             raise InputError(f"This run has no finished member with point {point} and seed {seed}.")
-        return jax.tree.map(lambda x: jnp.asarray(x[rows[0]]), self.stacked_policies(point, stage))
+        return jax.tree.map(lambda x: jnp.asarray(x[rows[0]]), self._stacked_policies(point, stage))
 
-    def stacked_policies(self, point: int, stage: Stage = "sweep") -> Policy:
+    def _stacked_policies(self, point: int, stage: Stage = "sweep") -> Policy:
         if not (arrays := self.members.of(stage, point)):
             raise InputError(f"Point {point} has no finished member.")
         _, env, agent, plan = self.experiment.points[point]
-        return migrations.decode_policies(arrays, engine.policy_like(plan.budget, (env, agent)))
+        _, like = engine.shapes_of(plan.budget, engine.signature((env, agent)))
+        return migrations.decode_policies(arrays, like)
 
     def evaluate(
         self, point: int | None = None, episodes: int | None = None, gymnasium: str | None = None
     ) -> dict[str, Any]:
-        """Grades a point's policies again: by default the best, on its fresh seeds if any.
+        """Evaluates the policies of one point again, on its fresh seeds if it has any.
 
-        They play their episodes, here or in the Gymnasium environment of that ID. Only with a
-        model, and with neither of the two arguments, the exact scores stand.
+        If the environment has a model and neither `episodes` nor `gymnasium` is given, the result
+        has the exact scores.
+
+        Args:
+            point: The index of the point. By default it is the best point.
+            episodes: The number of episodes for each member. By default it is the run's own.
+            gymnasium: The ID of a Gymnasium environment to run the episodes in.
+
+        Returns:
+            The `scores` by seed, their `mean` and its 95% `interval`, with the `point`, its
+                `stage` and `values`, and the score's name in `rank_by`. All are plain JSON values.
+
+        Raises:
+            InputError: If there is no such point or no single best one, or if the episodes cannot
+                be run as asked.
         """
         if episodes is not None:
             engine.Evaluation(episodes=episodes)
-        point, stage = self._chosen(point)
-        arrays, rank_by = self.members.of(stage, point), self.outline.rank_by
-        scores = self.outline.scores(self.members, stage, point)
+        point, stage = self._resolve_point(point)
+        arrays, rank_by = self.members.of(stage, point), self.spec.rank_by
+        scores = self.spec.scores(self.members, stage, point)
         if rank_by == "training_reward" and (episodes or gymnasium):
-            raise InputError("This run's score is the reward of training, so it plays no episodes.")
+            raise InputError("This run's score is the reward of training, so it has no episodes.")
         exact = "result/optimality_gap" in arrays and not (episodes or gymnasium)
         if not exact and rank_by != "training_reward":
-            play = (
-                functools.partial(play_in_gymnasium, gymnasium)
-                if gymnasium
-                else engine.play_members
-            )
-            played = play(
+            elsewhere = gymnasium and functools.partial(evaluate_in_gymnasium, gymnasium)
+            means = (elsewhere or engine.evaluate_members)(
                 self.experiment.points[point].env,
-                self.stacked_policies(point, stage),
+                self._stacked_policies(point, stage),
                 np.uint32(self.experiment.settings.seed),
                 arrays["seed"],
                 episodes or self.experiment.evaluation.episodes,
-                self.outline.gamma,
+                self.spec.gamma,
             )
-            scores = np.where(arrays["diverged"], np.nan, np.asarray(played[rank_by], float))
+            scores = np.where(arrays["diverged"], np.nan, np.asarray(means[rank_by], float))
         figures = {
             "scores": scores,
             "mean": statistics.finite_mean(scores),
             "interval": statistics.t_interval(scores[~np.isnan(scores)]),
         }
-        described = {"point": point, "stage": stage, "values": self.outline.values[point]}
-        return dict(plain(figures | described | {"rank_by": rank_by}))
+        described = {"point": point, "stage": stage, "values": self.spec.values[point]}
+        return dict(to_json(figures | described | {"rank_by": rank_by}))
 
-    def member(self, point: int | None = None, seed: int | None = None) -> "Chosen":
-        """One member: by default of the best point, and its first seed that did not diverge."""
-        point, _ = self._chosen(point)
+    def member(self, point: int | None = None, seed: int | None = None) -> TrainedMember:
+        """Returns one member's policy with its score and its environment.
+
+        Args:
+            point: The index of the point. By default it is the best point.
+            seed: The index of the seed. By default it is the first that did not diverge.
+
+        Returns:
+            A named tuple of `point`, `seed`, `score`, `env` and `policy`.
+
+        Raises:
+            InputError: If the member does not exist or has diverged, or there is no single best
+                point.
+        """
+        point, _ = self._resolve_point(point)
         seed, score = self._scored_seed(point, seed)
-        env = self.experiment.points[point].env
-        env = env.fixed(Streams.of(engine.member_key(self.experiment.settings.seed, seed)).problem)
-        return Chosen(point, seed, score, env, self.policy(point, seed))
+        streams = engine.Streams.of(engine.member_key(self.experiment.settings.seed, seed))
+        env = self.experiment.points[point].env.fixed(streams.problem)
+        return TrainedMember(point, seed, score, env, self.policy(point, seed))
 
     def _scored_seed(self, point: int, seed: int | None) -> tuple[int, float]:
-        scores = np.concatenate([self.outline.scores(self.members, x, point) for x in _STAGES])
+        scores = np.concatenate([self.spec.scores(self.members, x, point) for x in _STAGES])
         seeds = np.concatenate([self.members.of(x, point).get("seed", []) for x in _STAGES])
         scored = {int(x): float(y) for x, y in zip(seeds, scores, strict=True) if not np.isnan(y)}
         if (seed := min(scored, default=0) if seed is None else seed) not in scored:
             raise InputError(f"Seed {seed} of point {point} has diverged, or does not exist.")
         return seed, scored[seed]
 
-    def _chosen(self, point: int | None) -> tuple[int, Stage]:
-        count, best = len(self._points), self.summary["best"]
+    def _resolve_point(self, point: int | None) -> tuple[int, Stage]:
+        count, best = len(self.spec.points), self.summary["best"]
         if point is None and count > 1:
-            if not best or len(set(self.outline.groups)) > 1:
+            if not best or len(set(self.spec.groups)) > 1:
                 reason = "has no single best point" if self.finished else "has not finished"
                 raise InputError(f"This run {reason}. Name a point from 0 to {count - 1}.")
             point = best[0]["point"]
-        if (point := point or 0) not in self._points:
+        if (point := point or 0) not in self.spec.points:
             raise InputError(f"There is no point {point}. They go from 0 to {count - 1}.")
         if not self.members.of("sweep", point):
             raise InputError(f"Point {point} has no finished member. Resume the run first.")
         return point, "confirm" if self.members.of("confirm", point) else "sweep"
 
-    @property
-    def _points(self) -> range:
-        return range(len(self.outline.values))
-
     def __repr__(self) -> str:
         state = "" if self.finished else ", unfinished"
-        return f"Run({len(self._points)} points x {self.outline.seeds} seeds{state})"
+        return f"Run({len(self.spec.points)} points x {self.spec.seeds} seeds{state})"

@@ -1,60 +1,53 @@
-"""The course of a run: the sweep, the baseline, and the leaders again on fresh seeds."""
+"""The populations of a run's stages: the sweep, the random baseline, and the confirmation."""
 
-import functools
-from collections.abc import Callable
+import collections
+import contextlib
+from collections.abc import Iterable
 
+from jaxrl import engine
+from jaxrl.agents import Random
 from jaxrl.config.experiment import Experiment
-from jaxrl.runs import batches as batching
-from jaxrl.runs.batches import Batch, batches
-from jaxrl.runs.keeper import Keeper, Saving
-from jaxrl.runs.outline import Outline
-from jaxrl.runs.store import migrations
+from jaxrl.core import Agent, Env, InputError
+from jaxrl.runs.results import Stage
+from jaxrl.runs.spec import RunSpec
 
-# Trains the unfinished members of some batches, and hands them to the keeper.
-Trainer = Callable[[list[Batch]], None]
+BASELINE_STEPS = 1000  # The baseline takes at most this many, where the score is training reward.
 
 
-def run_stages(
-    experiment: Experiment, outline: Outline, sweep: list[Batch], keeper: Keeper, train: Trainer
-) -> None:
-    """Skips whatever the keeper has already."""
-    meter, results = keeper.meter, keeper.results
-
-    def counted(stage: list[Batch], name: str) -> None:
-        steps = [batch.population.plan.budget.steps for batch in stage]
-        left = [int(batch.unfinished(results).sum()) for batch in stage]
-        total = sum(x * batch.population.size for x, batch in zip(steps, stage, strict=True))
-        meter.begin(name, total, total - sum(x * y for x, y in zip(steps, left, strict=True)))
-        train(stage)
-
-    keeper.note(compilations=len(sweep))
-    counted(sweep, "train")
-    with meter.aside("evaluate"):
-        train(
-            batches(experiment, outline, "baseline", batching.baseline_points(experiment, outline))
+def populations(
+    experiment: Experiment, spec: RunSpec, stage: Stage, points: Iterable[int]
+) -> list[engine.Population]:
+    """Groups points of a stage by compiled program. Each group is named `STAGE-NUMBER`."""
+    groups: dict[tuple[engine.Plan, object], dict[int, tuple[Env, Agent]]]
+    groups = collections.defaultdict(dict)
+    for index in sorted(points):
+        _, env, agent, plan = experiment.points[index]
+        if stage == "baseline":
+            steps = min(plan.steps, BASELINE_STEPS) if spec.rank_by == "training_reward" else 1
+            agent, plan = Random(), engine.Plan(steps=steps)
+        groups[plan, engine.signature((env, agent))][index] = env, agent
+    fresh = range(spec.seeds, spec.seeds + spec.confirm_seeds)
+    return [
+        engine.Population(
+            name=f"{stage}-{number}",
+            points=group,
+            plan=plan,
+            evaluation=experiment.evaluation,
+            seeds=fresh if stage == "confirm" else range(spec.seeds),
+            seed=experiment.settings.seed,
+            data=None if stage == "baseline" else experiment.data,
+            check_observations=experiment.settings.check_observations,
         )
-
-    leaders = [point for contest in outline.contests for point in outline.leaders(results, contest)]
-    confirm = batches(experiment, outline, "confirm", leaders)
-    swept = {point: batch.population for batch in sweep for point in batch.points}
-    reused = sum(batch.population.share_program(swept[batch.points[0]]) for batch in confirm)
-    keeper.note(compilations=len(sweep) + len(confirm) - reused)
-    counted(confirm, "confirm")
+        for number, ((plan, _), group) in enumerate(groups.items())
+    ]
 
 
-def local_trainer(keeper: Keeper) -> Trainer:
-    """Trains here, cohort by cohort."""
-
-    def train(stage: list[Batch]) -> None:
-        for batch in stage:
-            population = batch.population
-            for members in keeper.cohorts(batch, population.layout.size):
-                keeper.stop_if_told()
-                pauses = Saving(keeper, batch, members)
-                stored = keeper.snapshot(batch, members)
-                restore = functools.partial(migrations.decode_snapshot, stored) if stored else None
-                trained = population.train(members, keeper.meter, pauses, restore)
-                keeper.note(devices=max(keeper.costs["devices"], len(population.layout.devices)))
-                keeper.add(batch, members, batch.flatten(members, trained))
-
-    return train
+def baseline_points(experiment: Experiment, spec: RunSpec) -> list[int]:
+    """Returns a point for each environment in which the random agent can act."""
+    points = []
+    if experiment.evaluation.baseline and any(x.agent != Random() for x in experiment.points):
+        for point in set(spec.groups):
+            with contextlib.suppress(InputError):
+                Random().check_env(experiment.points[point].env)
+                points.append(point)
+    return points

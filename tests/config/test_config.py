@@ -47,7 +47,7 @@ def test_a_config_gives_its_points(read, text):
     assert [(point.env, point.agent) for point in points] == [
         (CartPole(force=5), DQN(hidden_sizes=(8, 8), gamma=gamma)) for gamma in (0.9, 0.99)
     ]
-    assert points[0].plan.budget.steps == 20_000
+    assert points[0].plan.steps == 20_000
 
 
 def test_setting_a_swept_key_ends_its_sweep(read):

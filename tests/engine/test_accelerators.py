@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 import jaxrl
+from jaxrl import backend
 from jaxrl.agents import PQN, QLearning
-from jaxrl.engine import Duration, Evaluation, Plan, Population, devices, programs
+from jaxrl.engine import Evaluation, Plan, Population
 from jaxrl.envs import CartPole, FrozenLake
 
 pytestmark = [pytest.mark.slow, pytest.mark.cpu]
@@ -28,14 +29,14 @@ def tables():
 def networks():
     """A rollout's activations are many times the state of such a member."""
     point = CartPole(), PQN(epochs=1)
-    plan = Plan.of(point[1], Duration(steps=2048, num_envs=64))
-    population = Population([point], plan, 0, range(203), Evaluation(gamma=0.99, episodes=2))
+    plan = Plan.for_agent(point[1], steps=2048, num_envs=64)
+    population = Population("", {0: point}, plan, Evaluation(gamma=0.99, episodes=2), range(203))
     layout = population.layout
     run = jaxrl.train(*point, steps=2048, num_envs=64, seeds=203, evaluation={"episodes": 2})
     return {
         "width": layout.width,
-        "width_by_state": devices.Layout.choose(203, *[population.state_bytes] * 2).width,
-        "bytes": programs.compiled(layout, plan.budget, 2, point, None).device_bytes,
+        "width_by_state": backend.Layout.choose(203, *[population.state_bytes] * 2).width,
+        "bytes": population.compile(layout).device_bytes,
         "loss": run.curves[0]["loss"][:, 0].tolist(),
     }
 
@@ -60,16 +61,16 @@ def simulated():
     return json.loads(subprocess.check_output([sys.executable, __file__], timeout=600))
 
 
-def test_members_that_fill_eight_devices_unevenly_get_the_grades_of_a_cpu(simulated):
-    used, grades = simulated["tables"]
+def test_members_that_fill_eight_devices_unevenly_get_the_scores_of_a_cpu(simulated):
+    used, scores = simulated["tables"]
     assert used == 8
-    np.testing.assert_allclose(grades, tables()[1], atol=1e-5)
+    np.testing.assert_allclose(scores, tables()[1], atol=1e-5)
 
 
 def test_a_cohort_is_as_wide_as_its_activations_allow(simulated):
     found = simulated["networks"]
     assert 1 < found["width"] < found["width_by_state"] / 2
-    assert MEMORY / 4 < found["bytes"] <= MEMORY * devices.ACCELERATOR_SHARE * 1.05
+    assert MEMORY / 4 < found["bytes"] <= MEMORY * backend.layout.ACCELERATOR_FRACTION * 1.05
 
 
 def test_networks_side_by_side_learn_as_they_do_alone(simulated):
@@ -84,5 +85,5 @@ def test_float64_stays_on_the_host_of_a_tpu(simulated):
 if __name__ == "__main__":
     jax.config.update("jax_num_cpu_devices", 8)
     jax.default_backend = lambda: "tpu"
-    devices.device_memory = lambda device: MEMORY
+    backend.device_memory = backend.layout.device_memory = lambda device: MEMORY
     print(json.dumps({"tables": tables(), "networks": networks(), "float64": float64_devices()}))

@@ -4,11 +4,10 @@ import jax
 import numpy as np
 import pytest
 
-from jaxrl import Budget, Transition
+from jaxrl import GPU_OPTIONS, Budget, Transition, model_of, solve
 from jaxrl.agents import DDPG, DQN, PQN, LinearQ, QLearning, TDGammon
-from jaxrl.backend import on_cpu
+from jaxrl.backend import Layout, on_cpu
 from jaxrl.engine import programs
-from jaxrl.engine.devices import Layout
 from jaxrl.envs import Backgammon, CartPole, FrozenLake, GridWorld, Pendulum
 
 BUDGET = Budget(100_000, 16)
@@ -25,9 +24,9 @@ def training_program(env, agent, width):
     """The jitted program that advances a cohort on two devices, and its arguments."""
     layout = Layout(tuple(jax.devices()[:2]), width)
     built = programs.build(layout, BUDGET, episodes=1)
-    point = jax.tree.map(lambda x: programs.narrow(np.full(layout.size, x)), (env, agent))
+    point = jax.tree.map(lambda x: programs.as_32_bit(np.full(layout.size, x)), (env, agent))
     members = jax.eval_shape(built.init, np.uint32(0), *point, np.zeros(layout.size, np.uint32))
-    return built.advance, ((np.zeros(programs.STRETCHES, np.int32), None), *point, members)
+    return built.advance, ((np.zeros(programs.CHUNK_SEGMENTS, np.int32), None), *point, members)
 
 
 def precisions_in(text):
@@ -73,18 +72,39 @@ def test_training_lowers_for_accelerators_with_no_host_and_no_float64(point, pre
     ],
     ids=lambda point: type(point[1]).__name__,
 )
-def test_a_policy_that_is_called_by_hand_multiplies_as_it_did_when_graded(point):
-    step, policy = Transition.zeros(point[0]), programs.policy_like(BUDGET, point)
+def test_a_policy_that_is_called_by_hand_multiplies_as_it_did_when_evaluated(point):
+    step = Transition.zeros(point[0])
+    _, policy = programs.shapes_of(BUDGET, programs.signature(point))
     arguments = policy, step.observation, step.mask, jax.random.key(0)
     assert precisions_in(jax.jit(type(policy).__call__).lower(*arguments).as_text()) == {"HIGHEST"}
 
 
 @pytest.mark.usefixtures("accelerator")
 def test_this_version_of_xla_knows_the_options_for_a_gpu():
-    doubled = Layout(tuple(jax.devices()[:1]), 1).spread(
-        lambda factor, x: factor * x, {"unknown": 1}
-    )
+    doubled = Layout(tuple(jax.devices()[:1]), 1).jit(lambda factor, x: factor * x, brief=False)
     assert doubled(2, np.ones(1)) == 2
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize(
+    ("backend", "device", "options"),
+    [("cpu", None, None), ("tpu", None, None), ("gpu", "cpu", None), ("gpu", None, GPU_OPTIONS)],
+)
+def test_the_solvers_give_gpu_options_only_to_a_gpu(monkeypatch, backend, device, options):
+    model, given, jit = model_of(FrozenLake()), [], jax.jit
+
+    def watching(function, **keywords):
+        if function.__module__ == "jaxrl.planning.backups":
+            given.append(keywords["compiler_options"])
+        return jit(function, **keywords)
+
+    monkeypatch.setattr("jax.default_backend", lambda: backend)
+    monkeypatch.setattr("jax.jit", watching)
+    with jax.default_device(device):
+        solve(model, gamma=0.9)
+        solve(model, gamma=0.9, horizon=3)
+    jax.clear_caches()
+    assert given == [options] * 2
 
 
 @pytest.mark.cpu

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import jaxrl
-from jaxrl.runs.results import under
+from jaxrl.runs.results import select_group
 
 FILES = Path(__file__).parent / "1"
 KEYS = jax.random.split(jax.random.key(0), 16)
@@ -28,7 +28,7 @@ def runs(cut):
 def test_policies_answer_as_they_did_and_can_be_exported(name):
     run, answers = jaxrl.load(FILES / name), dict(np.load(FILES / f"{name}.npz"))
     for point in range(len(run.results)):
-        member, then = run.member(point), under(str(point), answers)
+        member, then = run.member(point), select_group(str(point), answers)
         inputs = then["observation"], then.get("mask"), KEYS
         actions = jax.jit(jax.vmap(member.policy))(*inputs)
         np.testing.assert_allclose(actions, then["action"], atol=1e-5)

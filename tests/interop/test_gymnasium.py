@@ -8,10 +8,10 @@ from gymnasium.utils.env_checker import check_env
 import jaxrl
 from jaxrl import envs
 from jaxrl.config.reading import read_config
-from jaxrl.config.recording import Recording
+from jaxrl.config.serialization import SerializedExperiment
 from jaxrl.interop.gymnasium import GymnasiumEnv, GymnasiumVectorEnv
 from jaxrl.interop.toy_text import toy_text_class
-from jaxrl.runs.outline import Outline
+from jaxrl.runs.spec import RunSpec
 from jaxrl.runs.store.directory import Directory
 from tests.planning.oracles import random_model
 from tests.probes import Counter, Forbidden
@@ -140,7 +140,7 @@ def test_a_missing_extra_gives_the_command(extra, monkeypatch):
 def test_a_table_that_gymnasium_draws_at_random_is_stored(tmp_path):
     env = jaxrl.make_env(name := "gymnasium:FrozenLake-v1(map_name=None)")
     experiment = read_config("frozenlake-q-learning", {"env.name": f"{name}+frame-stack"})
-    Directory(tmp_path).begin(Recording(experiment), Outline.of(experiment), {})
+    Directory(tmp_path).begin(SerializedExperiment(experiment), RunSpec.of(experiment), {})
     toy_text_class.cache_clear()  # as in another process
     assert jaxrl.make_env(name).file != env.file
     assert jaxrl.load(tmp_path).experiment.points[0].env.file == env.file

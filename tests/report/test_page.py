@@ -7,7 +7,6 @@ import pytest
 
 import jaxrl
 from jaxrl.agents import DQN, QLearning
-from jaxrl.engine import pace
 from jaxrl.envs import FrozenLake
 from jaxrl.report import plots
 from jaxrl.report.page import _Page
@@ -71,7 +70,7 @@ def test_the_page_of_a_sweep_holds_every_part_and_keeps_names_as_text(tmp_path):
 
 
 def test_an_unfinished_run_shows_its_curves_so_far(tmp_path, monkeypatch):
-    monkeypatch.setattr(pace, "CHUNK_SECONDS", 0)
+    monkeypatch.setattr("jaxrl.engine.cohort.CHUNK_SECONDS", 0)
 
     def stop(progress):
         if progress.steps > progress.total_steps / 2:
@@ -107,7 +106,7 @@ def test_a_point_with_a_diverged_seed_is_not_drawn_as_the_best(tmp_path):
     )
     directory = Directory(tmp_path)
     run = directory.read()
-    arrays = run.members.batches["sweep-0"]
+    arrays = run.members.populations["sweep-0"]
     arrays["diverged"][0], arrays["result/discounted_return"][:2] = True, (np.nan, 99)
     directory.read = lambda: run
     page = _Page(directory)

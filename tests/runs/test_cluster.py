@@ -59,7 +59,9 @@ def test_two_nodes_of_which_one_dies_and_a_stopped_run_give_the_local_results(
     assert finished.returncode == 0, finished.stderr
     assert "killed a node that was running a task" in finished.stdout
     local = jaxrl.train("frozenlake-q-learning", **SETTINGS)
-    np.testing.assert_equal(jaxrl.load(tmp_path / "run").members.batches, local.members.batches)
+    np.testing.assert_equal(
+        jaxrl.load(tmp_path / "run").members.populations, local.members.populations
+    )
     resumed, local = jaxrl.load(tmp_path / "long"), jaxrl.train("frozenlake-q-learning", **LONG)
     assert resumed.summary["points"][0]["diverged"] == 1
     np.testing.assert_equal(resumed.curves, local.curves)

@@ -8,10 +8,10 @@ from scipy import stats
 import jaxrl
 from jaxrl import InputError
 from jaxrl.agents import DQN, BanditLearner, QLearning, Random
-from jaxrl.config.reading import read_config
+from jaxrl.config.reading import make_experiment, read_config
 from jaxrl.envs import Bandit, CartPole, CliffWalking, FrameStack, FrozenLake
 from jaxrl.report.ranking import Ranking
-from jaxrl.runs.training import Launch, _experiment
+from jaxrl.runs.runner import Runner
 
 LAKE = "frozenlake-q-learning"
 
@@ -55,7 +55,7 @@ def test_a_key_applies_where_it_has_an_effect_and_equal_points_are_one():
 def test_named_points_combine_with_a_grid_and_an_agent_is_taken_whole():
     points = {"as is": {}, "slow": {"agent": {"learning_rate": 0.01}}, "net": {"agent": DQN()}}
     found = expand({"steps": [2000, 4000]}, points)
-    assert [(x.values["name"], x.plan.budget.steps) for x in found[:3]] == [
+    assert [(x.values["name"], x.plan.steps) for x in found[:3]] == [
         ("as is", 2000),
         ("as is", 4000),
         ("slow", 2000),
@@ -121,7 +121,7 @@ def test_leaders_train_again_on_fresh_seeds_within_each_environment():
 
 def test_the_estimate_counts_what_will_really_run():
     sweep = {"agent.n_step": [1, 2], "agent.gamma": [0.5, 0.9]}
-    estimate = Launch(read_config(LAKE, {"steps": 5000, "num_envs": 48}, sweep), None).estimate
+    estimate = Runner(read_config(LAKE, {"steps": 5000, "num_envs": 48}, sweep), None).estimate
     assert (estimate.members, estimate.programs, estimate.steps) == (32, 2, 32 * 5040)
     assert (estimate.confirm_members, estimate.confirm_steps) == (48, 48 * 5040)
 
@@ -152,7 +152,7 @@ def test_the_default_policy_is_the_best_points():
 def test_a_given_value_reaches_every_agent_even_if_it_is_the_default(epsilon):
     agent, sweep = QLearning(epsilon=epsilon), {"agent.name": ["q-learning", "dqn"]}
     for given in (agent, agent.replace(gamma=0.5)):
-        points = _experiment(FrozenLake(), given, {"steps": 2000}, sweep, None).points
+        points = make_experiment(FrozenLake(), given, {"steps": 2000}, sweep, None).points
         assert [x.agent.epsilon for x in points] == [epsilon] * 2
         assert points[1].agent.epsilon_decay == DQN().epsilon_decay != agent.epsilon_decay
     env = FrameStack.around(CartPole(time_limit=500))
@@ -207,11 +207,11 @@ def test_no_discount_is_assumed_for_an_agent_without_a_gamma():
 def test_the_estimate_of_memory_is_near_the_peak(capacity):
     script = f"""
 from jaxrl.config.reading import read_config
-from jaxrl.runs.training import Launch
+from jaxrl.runs.runner import Runner
 fields = {{"env.name": "inventory", "env.capacity": {capacity}, "steps": 9, "evaluation.every": 0}}
-launch = Launch(read_config("{LAKE}", fields), None)
-launch.start()
+runner = Runner(read_config("{LAKE}", fields), None)
+runner.run()
 peak = next(x for x in open("/proc/self/status") if x.startswith("VmHWM"))
-print(launch.estimate.memory / (1024 * int(peak.split()[1])))
+print(runner.estimate.memory / (1024 * int(peak.split()[1])))
 """
     assert 1 / 1.5 < float(subprocess.check_output([sys.executable, "-c", script])) < 1.5

@@ -9,7 +9,7 @@ import pytest
 
 import jaxrl
 from jaxrl.agents import DQN, QLearning, Random
-from jaxrl.engine import devices, pace, programs
+from jaxrl.engine import programs
 from jaxrl.envs import Bandit, CartPole, FrozenLake, GridWorld
 from tests.probes import Counter, OneState, Throttle
 
@@ -28,19 +28,19 @@ def scores(run):
 
 def test_a_seed_fixes_every_bit():
     first, again, other = train(), train(), train(seed=1)
-    np.testing.assert_equal(first.members.batches, again.members.batches)
+    np.testing.assert_equal(first.members.populations, again.members.populations)
     assert len(set(scores(first)[0] + scores(other)[0])) == 8
 
 
 def test_a_member_depends_on_no_other_member_chunk_or_evaluation(monkeypatch):
     plain = train()
-    monkeypatch.setattr(pace, "CHUNK_SECONDS", 0)
+    monkeypatch.setattr("jaxrl.engine.cohort.CHUNK_SECONDS", 0)
     busy = train(seeds=5, sweep={"agent.gamma": [0.5, 0.99]}, evaluation={"every": 7})
     chex.assert_trees_all_equal(plain.policy(0, 3), busy.policy(1, 3))
     assert scores(busy)[1][:4] == scores(plain)[0]
     np.testing.assert_array_equal(busy.curves[1]["loss"][:4], plain.curves[0]["loss"])
-    graded = np.isfinite(busy.curves[1]["evaluation_return"][0])
-    assert np.flatnonzero(graded).tolist() == [6, 13, 20, 27, 34, 41, 48, 49]
+    evaluated = np.isfinite(busy.curves[1]["evaluation_return"][0])
+    assert np.flatnonzero(evaluated).tolist() == [6, 13, 20, 27, 34, 41, 48, 49]
 
 
 @pytest.mark.slow
@@ -53,7 +53,7 @@ def test_the_pure_function_trains_the_same_member():
 @pytest.mark.cpu
 def test_the_width_and_the_cohorts_change_no_draw(monkeypatch):
     wide = jaxrl.train(Bandit(), Random(), steps=100, seeds=20)
-    monkeypatch.setattr(devices, "CPU_LARGE_MEMBER_BYTES", 0)
+    monkeypatch.setattr("jaxrl.backend.layout.CPU_LARGE_MEMBER_BYTES", 0)
     narrow = jaxrl.train(Bandit(), Random(), steps=100, seeds=20)
     np.testing.assert_allclose(scores(wide), scores(narrow), atol=1e-6)
     assert wide.summary["devices"] == 3
@@ -61,7 +61,9 @@ def test_the_width_and_the_cohorts_change_no_draw(monkeypatch):
 
 @pytest.mark.slow
 def test_a_diverged_member_has_no_score_and_disturbs_no_other(monkeypatch):
-    monkeypatch.setattr(devices, "CPU_LARGE_MEMBER_BYTES", 2**20)  # side by side under vmap
+    monkeypatch.setattr(
+        "jaxrl.backend.layout.CPU_LARGE_MEMBER_BYTES", 2**20
+    )  # side by side under vmap
     sick, healthy = (train(sweep={"agent.learning_rate": [x, 1e-3]}) for x in (1e30, 1e-2))
     point = sick.summary["points"][0]
     assert (point["diverged"], point["mean"], point["scores"]) == (4, None, [None] * 4)
@@ -72,9 +74,9 @@ def test_a_diverged_member_has_no_score_and_disturbs_no_other(monkeypatch):
 @pytest.mark.cpu
 def test_leaf_fields_share_a_program_and_a_second_run_compiles_nothing():
     train()
-    before = programs._compiled.cache_info().misses
+    before = programs.compiled.cache_info().misses
     run = train(sweep={"agent.learning_rate": [1e-3, 1e-2], "env.time_limit": [5, 500]})
-    assert programs._compiled.cache_info().misses == before
+    assert programs.compiled.cache_info().misses == before
     assert run.summary["compilations"] == 1
     assert [mean == [5] * 4 for mean in scores(run)] == [True, False, True, False]
 
@@ -98,7 +100,7 @@ def test_sums_stay_right_past_the_precision_of_float32():
 
 
 @pytest.mark.slow
-def test_all_points_are_graded_at_the_largest_gamma():
+def test_all_points_are_evaluated_at_the_largest_gamma():
     run = jaxrl.train(
         OneState(time_limit=3),
         AGENT,
@@ -161,7 +163,7 @@ STEPS_DONE = []
 def test_the_timers_wait_for_the_device(monkeypatch):
     STEPS_DONE.clear()
     clock = SimpleNamespace(perf_counter=lambda: float(len(STEPS_DONE)))
-    monkeypatch.setattr("jaxrl.engine.meter.time", clock)
+    monkeypatch.setattr("jaxrl.engine.progress.time", clock)
     run = jaxrl.train(Slow(time_limit=7), Random(), steps=50, seeds=1, evaluation={"episodes": 1})
     seconds = run.summary["seconds"]
     assert (seconds["compile"], seconds["train"], seconds["evaluate"]) == (0, 50, 7)

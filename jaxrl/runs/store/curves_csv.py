@@ -7,26 +7,27 @@ from typing import IO, Any
 
 import numpy as np
 
+from jaxrl.runs.results import stage_of
 from jaxrl.runs.run import Run
 
 ROWS_AT_ONCE = 2**14
 
 
 def write_curves(run: Run, file: IO[bytes]) -> None:
-    outline = run.outline
-    keys = list(dict.fromkeys(key for values in outline.values for key in values))
-    batches = [x for name, x in run.members.batches.items() if not name.startswith("baseline")]
-    names = list(dict.fromkeys(x for arrays in batches for x in arrays if x.startswith("curve/")))
-    swept = [f"total_{key}" if key == outline.unit else key for key in keys]
+    """Writes the curves of the sweep and of the confirmation to a binary file."""
+    spec = run.spec
+    keys = list(dict.fromkeys(key for values in spec.values for key in values))
+    trained = [x for name, x in run.members.populations.items() if stage_of(name) != "baseline"]
+    names = list(dict.fromkeys(x for arrays in trained for x in arrays if x.startswith("curve/")))
+    swept = [f"total_{key}" if key == spec.unit else key for key in keys]
     curves = [name.removeprefix("curve/") for name in names]
-    file.write(f"{_cells(['point', *swept, 'stage', 'seed', outline.unit, *curves])}\n".encode())
+    file.write(f"{_cells(['point', *swept, 'stage', 'seed', spec.unit, *curves])}\n".encode())
     for stage in ("sweep", "confirm"):
-        for point, values in enumerate(outline.values):
+        for point, values in enumerate(spec.values):
             if arrays := run.members.of(stage, point):
-                start = (
-                    _cells([point, *(values.get(key, "") for key in keys), stage]).encode() + b","
-                )
-                _write_point(file, start, arrays, names, outline.plan(point).curve_steps)
+                cells = [point, *(values.get(key, "") for key in keys), stage]
+                start = f"{_cells(cells)},".encode()
+                _write_point(file, start, arrays, names, spec.plans[point].curve_steps)
 
 
 def _write_point(file: IO[bytes], start: bytes, arrays: Any, names: list[str], steps: Any) -> None:
@@ -36,10 +37,8 @@ def _write_point(file: IO[bytes], start: bytes, arrays: Any, names: list[str], s
         rows = slice(first, first + members)
         curves = [arrays[name][rows] for name in names if name in arrays]
         table = np.stack(np.broadcast_arrays(arrays["seed"][rows, None], steps[None], *curves), -1)
-        text = (row * (table.size // table.shape[-1]) % tuple(table.ravel().tolist())).replace(
-            b"nan", b""
-        )
-        file.write(start + text[:-1].replace(b"\n", b"\n" + start) + b"\n")
+        text = row * (table.size // table.shape[-1]) % tuple(table.ravel().tolist())
+        file.write(start + text[:-1].replace(b"nan", b"").replace(b"\n", b"\n" + start) + b"\n")
 
 
 def _cells(values: list[Any]) -> str:
@@ -48,11 +47,8 @@ def _cells(values: list[Any]) -> str:
     def cell(value: Any) -> str:
         if not isinstance(value, str):
             return json.dumps(value)
-        return (
-            f"'{value}"
-            if value.lstrip().startswith(tuple("=+-@")) or value.startswith(tuple("\t\r"))
-            else value
-        )
+        formula = value.lstrip().startswith(tuple("=+-@")) or value.startswith(tuple("\t\r"))
+        return f"'{value}" if formula else value
 
     csv.writer(text := io.StringIO()).writerow(map(cell, values))
     return text.getvalue().removesuffix("\r\n")

@@ -12,18 +12,18 @@ from typing import Any
 
 from jaxrl.config.experiment import Experiment
 from jaxrl.config.import_guard import outside_runs
-from jaxrl.config.recording import INPUTS, Recording, located
 from jaxrl.config.request import Request
+from jaxrl.config.serialization import INPUTS, SerializedExperiment, resolve_files
 from jaxrl.config.user_code import digest, sources
 from jaxrl.core import InputError
-from jaxrl.runs.outline import Outline
-from jaxrl.runs.results import Arrays, Results, under
+from jaxrl.runs.results import Arrays, Results, select_group
 from jaxrl.runs.run import Run
+from jaxrl.runs.spec import RunSpec
 from jaxrl.runs.store import files, lock, migrations
 from jaxrl.runs.store.checkpoints import Checkpoints
 from jaxrl.runs.store.curves_csv import write_curves
 from jaxrl.runs.store.migrations import FORMAT
-from jaxrl.runs.summary import costs_in, unknown_costs
+from jaxrl.runs.summary import costs_in, initial_costs
 
 _KEYS = ("format", "versions", "sources", "request", "outline", "digest")
 _BEFORE_THE_START = {lock.LOCK, lock.MARKER, INPUTS, "config.toml", "costs.json", "run.json"}
@@ -32,7 +32,7 @@ logger = logging.getLogger("jaxrl")
 
 
 class Directory:
-    """`run.json` says what was asked for, and `results.npz` that it is all done."""
+    """A run directory. Its run.json says what was asked for, and results.npz that it is done."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -61,18 +61,19 @@ class Directory:
         if self.path.is_file() or (names and not failed_start):
             raise InputError(f"{self.path} exists and is not an empty folder. Choose another.")
 
-    def begin(self, recording: Recording, outline: Outline, costs: dict[str, Any]) -> None:
+    def begin(self, serialized: SerializedExperiment, spec: RunSpec, costs: dict[str, Any]) -> None:
+        """Writes what a new run consists of. run.json comes last, and makes it a run."""
         self.check_new()
-        for name, content in recording.files.items():
+        for name, content in serialized.files.items():
             files.write(self.path / name, content)
-        files.write(self.path / "config.toml", recording.config())
+        files.write(self.path / "config.toml", serialized.config())
         self.save_costs(costs)
         document = {
             "format": FORMAT,
             "versions": versions(),
-            "sources": recording.sources,
-            "request": recording.document,
-            "outline": migrations.encode_outline(outline),
+            "sources": serialized.sources,
+            "request": serialized.document,
+            "outline": migrations.encode_spec(spec),
         }
         files.write(self.path / "run.json", json.dumps(document | {"digest": _digest(document)}))
 
@@ -84,7 +85,7 @@ class Directory:
         try:
             stored = dict(json.loads(file.read_bytes()))
             if stored["format"] in range(1, FORMAT + 1):
-                document = migrations.document(stored)
+                document = migrations.upgrade_document(stored)
                 return {key: document[key] for key in _KEYS}
         except (OSError, ValueError, TypeError, KeyError) as error:
             raise InputError(f"{file} cannot be read: {error!r}") from None
@@ -93,23 +94,51 @@ class Directory:
             "Upgrade jaxrl."
         )
 
+    @property
+    def finished(self) -> bool:
+        """Whether all members are trained. It raises `InputError` if there is no run."""
+        ends = ("results.npz", "summary.json")
+        return bool(self.document) and any((self.path / name).exists() for name in ends)
+
     @functools.cached_property
     def checkpoints(self) -> Checkpoints:
+        """The checkpoints of the unfinished cohorts."""
         return Checkpoints(self.path / "checkpoints", self.document["digest"])
 
-    def curves_under_way(self) -> list[Arrays]:
-        """For each cohort with a checkpoint: `point` and each curve, with a row for a member."""
-        return [*self.checkpoints.curves(), *migrations.curves(self.path / "checkpoints")]
+    def checkpoint_curves(self) -> list[Arrays]:
+        """Returns `point` and each curve, with a row for a member, from each checkpoint."""
+        return [*self.checkpoints.curves(), *migrations.orbax_curves(self.path / "checkpoints")]
 
     def save_costs(self, costs: dict[str, Any]) -> None:
+        """Writes the device, the seconds and the compilations so far."""
         files.write(self.path / "costs.json", json.dumps(costs))
 
-    def save_part(self, batch: str, first: int, arrays: Arrays) -> None:
-        file = self.path / "parts" / f"{batch}.{first}.npz"
+    def save_part(self, population: str, members: range, arrays: Arrays, costs: Any) -> None:
+        """Saves a cohort's finished members, in place of its checkpoints."""
+        file = self.path / "parts" / f"{population}.{members.start}.npz"
         files.write_arrays(file, arrays, self.document["digest"])
+        self.save_costs(costs)
+        self.checkpoints.discard(population, members)
+
+    def prepare_resume(self, run: Run) -> None:
+        """Checks that what is left to train fits what is trained, and upgrades the checkpoints."""
+        spec = RunSpec.of(run.experiment)
+        keys = {"plans": f"{spec.unit}, num_envs or curve_points"}
+        for name in ("plans", "seeds", "confirm_points", "confirm_seeds", "rank_by", "gamma"):
+            if getattr(spec, name) != getattr(run.spec, name):
+                raise InputError(
+                    f"{self.path}/run.json: {keys.get(name, name)} changed since the run began. "
+                    "Restore it."
+                )
+        then = self.document["versions"]
+        if changed := ", ".join(
+            f"{x} {then[x]}" for x, y in versions().items() if then.get(x) != y
+        ):
+            logger.warning("The run began with %s, so it may round differently.", changed)
+        migrations.upgrade_checkpoints(self.path / "checkpoints", self.checkpoints)
 
     def is_complete(self, run: Run) -> bool:
-        """Whether `finish` has nothing left to do."""
+        """Returns whether `finish` has nothing left to do."""
         whole = all(costs_in(self._json(name)) for name in ("summary.json", "costs.json"))
         there = (self.path / "curves.csv").exists() and not self._missing_configs(run)
         return run.finished and whole and there and not (self.path / "parts").exists()
@@ -118,8 +147,8 @@ class Directory:
         """Writes the results, and what follows from them, if missing. It can be done again."""
         if not (file := self.path / "results.npz").exists():
             self.save_costs(run.costs)
-            batches = run.members.batches
-            arrays = {f"{x}/{name}": y for x in batches for name, y in batches[x].items()}
+            populations = run.members.populations
+            arrays = {f"{x}/{name}": y for x in populations for name, y in populations[x].items()}
             files.write_arrays(file, arrays, self.document["digest"])
         if not (self.path / "curves.csv").exists():
             with files.writing(self.path / "curves.csv") as csv:
@@ -139,16 +168,16 @@ class Directory:
 
     def _write_best_configs(self, run: Run) -> None:
         if missing := self._missing_configs(run):
-            recording, points = Recording(run.experiment), run.experiment.points
-            configs = {x: recording.config_of(points[y]).encode() for x, y in missing.items()}
-            for name, content in (recording.files | configs).items():
+            serialized, points = SerializedExperiment(run.experiment), run.experiment.points
+            configs = {x: serialized.config_of(points[y]).encode() for x, y in missing.items()}
+            for name, content in (serialized.files | configs).items():
                 if not (self.path / name).exists():
                     files.write(self.path / name, content)
 
     def read(self, force: bool = False) -> Run:
-        """Needs no lock, so it also works while the run goes on. It imports nothing.
+        """Reads the run. This takes no lock, so it works during training, and it imports nothing.
 
-        Its policies need the user's code, which must be as it was, unless `force` is set.
+        The run's policies need the user's code, which must be as it was, unless `force` is set.
         """
         document = self.document
         if not force and document["format"] > 1 and document["digest"] != _digest(document):
@@ -157,27 +186,27 @@ class Directory:
                 "edit a copy of config.toml and train that. If you only renamed a module, "
                 "resume, eval and export take --force."
             )
-        outline = migrations.decode_outline(document["outline"])
-        finished = any((self.path / x).exists() for x in ("results.npz", "summary.json"))
+        spec = migrations.decode_spec(document["outline"])
+        finished = self.finished
         try:
-            results = self._results(outline) if finished else self._parts()
-        except FileNotFoundError:  # a part, since the run has just finished
+            results = self._results(spec) if finished else self._parts()
+        except FileNotFoundError:  # A part is gone, since the run has just finished.
             return self.read(force)
         costs = costs_in(self._json("costs.json")) or costs_in(self._json("summary.json"))
         experiment = functools.partial(self._experiment, force)
-        return Run(outline, results, costs or unknown_costs(), finished, self.path, experiment)
+        return Run(spec, results, costs or initial_costs(), finished, self.path, experiment)
 
-    def _results(self, outline: Outline) -> Results:
+    def _results(self, spec: RunSpec) -> Results:
         results, file = Results(), self.path / "results.npz"
         try:
             arrays = files.read_arrays(file, self.document["digest"])
         except (files.DamageError, FileNotFoundError) as error:
             raise InputError(f"{self.path}: its results cannot be read: {error}") from None
-        for batch in dict.fromkeys(name.partition("/")[0] for name in arrays):
-            results.add(batch, under(batch, arrays))
+        for population in dict.fromkeys(name.partition("/")[0] for name in arrays):
+            results.add(population, select_group(population, arrays))
         # A run without a digest can only be told by its shapes and its summary.
         summary = {} if self.document["digest"] else self._json("summary.json")
-        if not outline.describes(results, summary.get("points", [])):
+        if not spec.describes(results, summary.get("points", [])):
             raise InputError(f"{file} does not fit {self.path / 'run.json'}. Is it another run's?")
         return results
 
@@ -194,30 +223,33 @@ class Directory:
     @outside_runs()
     def _experiment(self, force: bool) -> Experiment:
         document = self.document
-        request = located(document["request"], self.path)
-        replayed = Experiment(Request(**migrations.request(request, self.path, document["format"])))
-        now = {} if force else sources(replayed)
+        request = resolve_files(document["request"], self.path)
+        experiment = Experiment(
+            Request(**migrations.upgrade_request(request, self.path, document["format"]))
+        )
+        now = {} if force else sources(experiment)
         for name, then in document["sources"].items():
             if now.get(name, then) != then:
                 raise InputError(
                     f"{name} has changed since the run began. Restore it, or use --force."
                 )
-        return replayed
+        return experiment
 
     def _json(self, name: str) -> dict[str, Any]:
-        """Of a file that can be made again; empty if it is missing or damaged."""
+        """Reads a file that can be made again, which counts as empty if missing or damaged."""
         with contextlib.suppress(OSError, ValueError, TypeError):
             return dict(json.loads((self.path / name).read_bytes()))
         return {}
 
 
 def best_configs(summary: dict[str, Any]) -> list[str]:
-    """The file of each entry of `best`."""
+    """Returns the name of the config file of each entry of the summary's `best`."""
     best = summary["best"]
     return ["best.toml" if len(best) == 1 else f"best-{entry['point']}.toml" for entry in best]
 
 
 def versions() -> dict[str, str]:
+    """Returns the versions of Python and of the packages that results depend on."""
     packages = ("jaxrl", "jax", "jaxlib", "flax", "optax", "numpy")
     return {"python": platform.python_version()} | {x: metadata.version(x) for x in packages}
 

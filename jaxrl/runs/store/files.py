@@ -15,7 +15,7 @@ import numpy as np
 from jaxrl.core.errors import InputError, RunError
 from jaxrl.runs.results import Arrays
 
-UNFINISHED = ".partial"  # the suffix of what is still being written
+UNFINISHED = ".partial"  # A file has this suffix while it is being written.
 
 
 class DamageError(Exception):
@@ -51,23 +51,25 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[IO[bytes]]:
+    """Yields a binary file, which takes the place of `path` once it is whole."""
     with replacing(path) as partial, partial.open("wb") as file:
         yield file
 
 
 def write(path: Path, content: str | bytes) -> None:
+    """Writes text or bytes atomically."""
     with writing(path) as file:
         file.write(content.encode() if isinstance(content, str) else content)
 
 
 def write_arrays(path: Path, arrays: Any, run: str = "") -> None:
-    """`run` is the digest of the run that they belong to."""
+    """Writes named arrays atomically, with the digest of the `run` that they belong to."""
     with writing(path) as file:
         np.savez(file, allow_pickle=False, count=len(arrays), run=run, **arrays)
 
 
 def read_arrays(path: Path, run: str = "", prefix: str = "") -> Arrays:
-    """Those whose names begin with `prefix`. The archive's checksum of each is verified."""
+    """Returns the arrays whose names begin with `prefix`, or raises `DamageError`."""
     try:
         with zipfile.ZipFile(path) as archive:
             if not prefix and archive.testzip() is not None:
@@ -86,7 +88,7 @@ def read_arrays(path: Path, run: str = "", prefix: str = "") -> Arrays:
 
 
 def remove(path: Path) -> None:
-    """Of a link, only the link."""
+    """Removes a file or a folder, if it exists. A link is not followed."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)
     elif os.path.lexists(path):
@@ -94,13 +96,13 @@ def remove(path: Path) -> None:
 
 
 def _flush(path: Path) -> None:
-    if os.name == "nt":  # which can flush neither a folder nor a file that is open for reading
+    if os.name == "nt":  # Windows flushes neither a folder nor a file that is open for reading.
         return
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     except OSError as error:
-        if error.errno != errno.EINVAL:  # some network file systems cannot flush a folder
+        if error.errno != errno.EINVAL:  # Some network file systems cannot flush a folder.
             raise
     finally:
         os.close(descriptor)

@@ -10,12 +10,12 @@ import filelock
 from jaxrl.core import InputError
 
 LOCK, MARKER = ".jaxrl.lock", ".jaxrl.owner"
-_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)  # as on some Lustre and NFS mounts
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)  # Some Lustre and NFS mounts give these.
 
 
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """The system releases the lock when its process ends, however that happens.
+    """Holds the lock of a folder. The system releases it when the process ends, in whatever way.
 
     On a file system without locks a marker file stands in. filelock removes that of a dead process
     on this machine, and cannot know about one on another.
@@ -31,7 +31,7 @@ def locked(folder: Path) -> Iterator[None]:
                 raise
             lock = filelock.SoftFileLock(folder / MARKER)
             advice = f" If that has ended, delete {folder / MARKER}."
-            lock.acquire(timeout=0.5)  # a second try follows the removal of a dead one
+            lock.acquire(timeout=0.5)  # A second try follows the removal of a dead one.
     except filelock.Timeout:
         raise InputError(f"{folder} is in use by another process.{advice}") from None
     except OSError as error:

@@ -7,10 +7,11 @@ Format 1 is that of version 0.1.0. Its files stay as they are and are converted 
 except for its checkpoints, which resuming replaces.
 """
 
+import functools
 import hashlib
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,16 +21,16 @@ from numpy.typing import NDArray
 
 from jaxrl import engine
 from jaxrl.config import registry
-from jaxrl.config.recording import INPUTS, mapped
+from jaxrl.config.serialization import INPUTS, map_values
 from jaxrl.core import InputError, Policy
 from jaxrl.core.fields import declarations
 from jaxrl.envs.finite import table_file
 from jaxrl.envs.finite.files import read_text
 from jaxrl.envs.finite.named_model import NamedModel
-from jaxrl.runs.outline import Outline
-from jaxrl.runs.results import Arrays, under
+from jaxrl.runs.results import Arrays, select_group
+from jaxrl.runs.spec import RunSpec
 from jaxrl.runs.store import files
-from jaxrl.runs.store.checkpoints import Checkpoints
+from jaxrl.runs.store.checkpoints import FALLING_BACK, Checkpoints
 
 FORMAT = 2
 
@@ -39,41 +40,32 @@ FORMAT = 2
 _MEMBER_NAMES: dict[str, str] = {}
 _POLICY_NAMES: dict[str, str] = {}
 
-# The stored key of each field of a run's outline, and the order of the numbers of a stored plan.
-_OUTLINE_KEYS = {
-    "unit": "unit",
-    "rank_by": "rank_by",
-    "direction": "direction",
-    "gamma": "gamma",
-    "seeds": "seeds",
-    "confirm_points": "confirm_points",
-    "confirm_seeds": "confirm_seeds",
-    "values": "values",
-    "plans": "plans",
-    "groups": "groups",
-    "thresholds": "thresholds",
-}
-_PLAN_FIELDS = ("rollouts", "rollout_length", "num_envs", "curve_points")
+# These are the fields of `RunSpec` in run.json. The key of a renamed field stays as it is.
+_SPEC_KEYS = {x: x for x in ("unit", "rank_by", "direction", "gamma", "seeds", "confirm_points")}
+_SPEC_KEYS |= {x: x for x in ("confirm_seeds", "values", "plans", "groups", "thresholds")}
 
 logger = logging.getLogger("jaxrl")
 
 
-def encode_outline(outline: Outline) -> dict[str, Any]:
-    """Returns a run's outline as run.json stores it."""
-    plans = [[getattr(plan, name) for name in _PLAN_FIELDS] for plan in outline.plans]
-    return {key: getattr(outline, name) for name, key in _OUTLINE_KEYS.items()} | {"plans": plans}
+def encode_spec(spec: RunSpec) -> dict[str, Any]:
+    """Returns a run's spec as run.json stores it."""
+    plans = [[x.rollouts, x.rollout_length, x.num_envs, x.curve_points] for x in spec.plans]
+    return {key: getattr(spec, name) for name, key in _SPEC_KEYS.items()} | {"plans": plans}
 
 
-def decode_outline(stored: dict[str, Any]) -> Outline:
-    """Reverses `encode_outline`."""
-    plans = [engine.Plan(**dict(zip(_PLAN_FIELDS, x, strict=True))) for x in stored["plans"]]
-    return Outline(**{name: stored[key] for name, key in _OUTLINE_KEYS.items()} | {"plans": plans})
+def decode_spec(stored: dict[str, Any]) -> RunSpec:
+    """Reverses `encode_spec`."""
+    plans: Any = [
+        engine.Plan(steps=n * length * envs, rollout_length=length, num_envs=envs, curve_points=k)
+        for n, length, envs, k in stored["plans"]
+    ]
+    return RunSpec(**{name: stored[key] for name, key in _SPEC_KEYS.items()} | {"plans": plans})
 
 
-def encode_members(trained: engine.Trained, points: NDArray[Any], seeds: NDArray[Any]) -> Arrays:
-    """Returns trained members, with their `[members]` point and seed indices, as named arrays."""
+def encode_members(trained: engine.Trained) -> Arrays:
+    """Returns trained members as the named arrays of results.npz."""
     return (
-        {"point": points.astype(np.int64), "seed": seeds.astype(np.int64)}
+        {"point": trained.points.astype(np.int64), "seed": trained.seeds.astype(np.int64)}
         | {"diverged": trained.diverged}
         | {f"result/{name}": values for name, values in trained.results.items()}
         | {f"curve/{name}": values for name, values in trained.curves.items()}
@@ -85,7 +77,7 @@ def decode_policies(arrays: Arrays, like: Policy) -> Policy:
     """Returns the stacked policies in the arrays of `encode_members`, given the shapes of one."""
     count = len(arrays["seed"])
     leaves = [_read_leaf(arrays, name, x, count) for name, x in _policy_leaves(like).items()]
-    return jax.tree.structure(like).unflatten(leaves)
+    return jax.tree.unflatten(jax.tree.structure(like), leaves)
 
 
 def encode_snapshot(snapshot: engine.Snapshot) -> Arrays:
@@ -104,11 +96,16 @@ def decode_snapshot(arrays: Arrays, like: engine.Snapshot) -> engine.Snapshot:
     leaves = [_read_leaf(arrays, name, x, count) for name, x in named.items()]
     columns = [_sum_columns(like).index(name) for name in like.sums.names]
     return engine.Snapshot(
-        members=jax.tree.structure(like.members).unflatten(leaves),
-        sums=like.sums.replace(sums=arrays["sums"][..., columns]),
-        evaluations=under("grade", arrays),
+        members=jax.tree.unflatten(jax.tree.structure(like.members), leaves),
+        sums=like.sums.replace(values=arrays["sums"][..., columns]),
+        evaluations=select_group("grade", arrays),
         segments=int(arrays["stretches"][0]),
     )
+
+
+def snapshot_reader(arrays: Arrays | None) -> Callable[[engine.Snapshot], engine.Snapshot] | None:
+    """Returns what a `Cohort` takes to resume from a checkpoint's arrays, if there are any."""
+    return functools.partial(decode_snapshot, arrays) if arrays else None
 
 
 def _read_leaf(arrays: Arrays, name: str, like: Any, count: int) -> NDArray[Any]:
@@ -155,8 +152,8 @@ def _sum_columns(snapshot: engine.Snapshot) -> list[str]:
     return [*sorted(of_agent), *sorted({*names} - {*of_agent, *last}), *last]
 
 
-def document(stored: dict[str, Any]) -> dict[str, Any]:
-    """The content of run.json with what later formats have added. This imports nothing."""
+def upgrade_document(stored: dict[str, Any]) -> dict[str, Any]:
+    """Returns the content of run.json with what later formats have added. This imports nothing."""
     if stored["format"] == 1:
         stored["digest"], stored["outline"]["direction"] = "", 1
         stored["request"]["values"]["check_observations"] = False
@@ -165,22 +162,22 @@ def document(stored: dict[str, Any]) -> dict[str, Any]:
     return stored
 
 
-def request(located: dict[str, Any], folder: Path, version: int) -> dict[str, Any]:
-    """A stored request, whose files have become paths, with its tables as they were then read."""
+def upgrade_request(request: dict[str, Any], folder: Path, version: int) -> dict[str, Any]:
+    """Returns a stored request, whose files are paths, with its tables as they were then read."""
     if version > 1:
-        return located
+        return request
     tables = {}
-    for name in located["defaults"].keys() - registry.BUILT_IN["agent"].keys():
+    for name in request["defaults"].keys() - registry.BUILT_IN["agent"].keys():
         try:
             file = declarations(registry.find("env", name)).get("file")
-        except InputError:  # an agent's name, or one that the experiment will report
+        except InputError:  # It is an agent's name, or one that the experiment will report.
             continue
         if file and file.read == NamedModel.read:
             tables[name] = file.default
     drawn = {name: x for name, x in tables.items() if name.startswith("gymnasium:")}
     for name, table in _gymnasium_tables(drawn, folder).items():
-        located["defaults"][name]["file"] = table
-    return mapped(_by_first_appearance, located) if tables else located
+        request["defaults"][name]["file"] = table
+    return map_values(_by_first_appearance, request) if tables else request
 
 
 def _by_first_appearance(value: Any) -> Any:
@@ -201,18 +198,14 @@ def _gymnasium_tables(made: dict[str, NamedModel], folder: Path) -> dict[str, Na
     return dict.fromkeys(changed, *spare) if changed else {}
 
 
-def checkpoints(folder: Path, current: Checkpoints) -> None:
+def upgrade_checkpoints(folder: Path, current: Checkpoints) -> None:
     """Replaces the newest whole Orbax checkpoint by one of today's, and removes the others."""
     older = _newest_first(folder)
     for checkpoint in older:
         if damaged := _damaged_file(checkpoint):
-            logger.warning(
-                "%s is damaged (%s). Training goes on from what was saved before it.",
-                checkpoint,
-                damaged,
-            )
+            logger.warning("%s is damaged (%s). %s", checkpoint, damaged, FALLING_BACK)
             continue
-        import orbax.checkpoint as orbax  # slow to import
+        import orbax.checkpoint as orbax  # It is slow to import.
 
         about = json.loads((checkpoint / "about.json").read_text())
         with orbax.Checkpointer(orbax.PyTreeCheckpointHandler()) as reader:
@@ -227,8 +220,8 @@ def checkpoints(folder: Path, current: Checkpoints) -> None:
         files.remove(checkpoint)
 
 
-def curves(folder: Path) -> Iterator[Arrays]:
-    """Those of the newest Orbax checkpoint, if there is one."""
+def orbax_curves(folder: Path) -> Iterator[Arrays]:
+    """Yields the curves of the newest Orbax checkpoint, if there is one."""
     for checkpoint in _newest_first(folder):
         try:
             yield files.read_arrays(checkpoint / "curves.npz")
@@ -242,7 +235,7 @@ def _newest_first(folder: Path) -> list[Path]:
 
 
 def _damaged_file(checkpoint: Path) -> str | None:
-    """By the checksums beside it, since Orbax misses a flipped bit."""
+    """Returns a file whose checksum is wrong, if any. Orbax itself misses a flipped bit."""
     try:
         expected = dict(json.loads((checkpoint / "checksums.json").read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):

@@ -54,7 +54,7 @@ def test_twenty_kills_change_no_bit(tmp_path):
 
     assert (process.returncode, during_writes > 0) == (0, True)
     whole, broken = (jaxrl.load(tmp_path / name) for name in ("whole", "broken"))
-    np.testing.assert_equal(broken.members.batches, whole.members.batches)
+    np.testing.assert_equal(broken.members.populations, whole.members.populations)
     assert (tmp_path / "broken/curves.csv").read_bytes() == (
         tmp_path / "whole/curves.csv"
     ).read_bytes()

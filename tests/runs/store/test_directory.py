@@ -14,11 +14,10 @@ import jaxrl
 from jaxrl import InputError
 from jaxrl.agents import DQN, TD, QLearning
 from jaxrl.config.reading import read_config
-from jaxrl.config.recording import Recording
+from jaxrl.config.serialization import SerializedExperiment
 from jaxrl.core.errors import RunError
-from jaxrl.engine import devices, pace
 from jaxrl.envs import CartPole, RandomWalk, Table
-from jaxrl.runs.outline import Outline
+from jaxrl.runs.spec import RunSpec
 from jaxrl.runs.store import files
 from jaxrl.runs.store.directory import Directory
 from jaxrl.runs.store.lock import locked
@@ -42,8 +41,8 @@ points."<b>x</b>" = {agent.learning_rate = 0.5}
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(pace, "CHUNK_SECONDS", 0)
-    monkeypatch.setattr(devices, "CPU_LARGE_MEMBER_BYTES", 0)
+    monkeypatch.setattr("jaxrl.engine.cohort.CHUNK_SECONDS", 0)
+    monkeypatch.setattr("jaxrl.backend.layout.CPU_LARGE_MEMBER_BYTES", 0)
 
 
 @pytest.fixture
@@ -71,7 +70,7 @@ def interrupt(config, out, chunks, **settings):
 
 
 def assert_same(run, expected):
-    np.testing.assert_equal(run.members.batches, expected.members.batches)
+    np.testing.assert_equal(run.members.populations, expected.members.populations)
     assert [run.summary[x] for x in ("points", "best")] == [
         expected.summary[x] for x in ("points", "best")
     ]
@@ -212,7 +211,7 @@ def test_nothing_is_overwritten_and_a_second_process_is_kept_out(config, tmp_pat
 @pytest.mark.parametrize("preset", presets())
 def test_the_resolved_config_of_a_preset_reads_back_equal(preset, tmp_path):
     experiment = read_config(preset)
-    Directory(tmp_path).begin(Recording(experiment), Outline.of(experiment), {})
+    Directory(tmp_path).begin(SerializedExperiment(experiment), RunSpec.of(experiment), {})
     assert read_config(tmp_path / "config.toml").points == experiment.points
 
 
@@ -347,14 +346,14 @@ def test_a_listener_that_fails_loses_no_training(config, tmp_path):
     assert reports[0].steps == 1200
 
 
-def test_a_signal_cuts_a_grading_short_and_loses_no_training(config, tmp_path, monkeypatch):
-    def endless(grader, answers):
+def test_a_signal_cuts_an_evaluation_short_and_loses_no_training(config, tmp_path, monkeypatch):
+    def endless(evaluator, outputs):
         signal.raise_signal(signal.SIGTERM)
-        pytest.fail("the grading went on")
+        pytest.fail("the evaluation went on")
 
     settings = {"checkpoint_seconds": None, "confirm_points": 0, "evaluation": {"every": 0}}
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("jaxrl.planning.Grader.__call__", endless)
+        patch.setattr("jaxrl.planning.evaluation.ExactEvaluator.__call__", endless)
         jaxrl.train(config, out=tmp_path / "run", **settings)
     reports = []
     assert_same(
@@ -386,6 +385,6 @@ def test_a_map_that_a_class_names_by_default_is_stored(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.chdir(tmp_path)
     experiment = read_config("frozenlake-q-learning", {"env.name": "own_maze:Maze"})
-    Directory(tmp_path / "run").begin(Recording(experiment), Outline.of(experiment), {})
+    Directory(tmp_path / "run").begin(SerializedExperiment(experiment), RunSpec.of(experiment), {})
     (tmp_path / "maze.txt").write_text("SG")
     assert jaxrl.load("run").experiment.points[0].env.map.rows == ("S..", ".HG")

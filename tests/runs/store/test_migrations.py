@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jaxrl import InputError, engine
-from jaxrl.engine.tally import Tally
+from jaxrl.engine.metrics import MetricSums
 from jaxrl.runs.store import migrations
 
 
@@ -19,7 +19,7 @@ class Ours(Theirs):
 
 def snapshot(state, sums=None):
     member = engine.Member(state, *[None] * (len(engine.Member._fields) - 1))
-    return engine.Snapshot(member, sums or Tally(np.ones((1, 1, 1)), ("steps",)), {}, 3)
+    return engine.Snapshot(member, sums or MetricSums(np.ones((1, 1, 1)), ("steps",)), {}, 3)
 
 
 @pytest.mark.parametrize(("cls", "name"), [(Ours, "params.w"), (Theirs, "online.params.w")])
@@ -41,8 +41,8 @@ def test_a_leaf_of_another_shape_is_refused():
 
 def test_the_stored_order_of_the_sums_does_not_follow_the_engines():
     stored = ["loss", "loss/count", "episodes", "hits", "return", "episode_length", "steps"]
-    sums = Tally(np.arange(7)[None, None, ::-1], tuple(stored[::-1]), ("loss/count", "loss"))
+    sums = MetricSums(np.arange(7)[None, None, ::-1], tuple(stored[::-1]), ("loss/count", "loss"))
     arrays = migrations.encode_snapshot(snapshot(None, sums))
     assert arrays["sums"].ravel().tolist() == list(range(7))
     found = migrations.decode_snapshot(arrays, snapshot(None, sums)).sums
-    np.testing.assert_array_equal(found.sums, sums.sums)
+    np.testing.assert_array_equal(found.values, sums.values)

@@ -1,4 +1,4 @@
-"""Recording what a given policy does, as data for `fit`."""
+"""Collecting the transitions of a given policy, as a data set for `fit`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,26 +10,18 @@ from jax import Array
 from numpy.typing import NDArray
 
 from jaxrl.agents import Random
-from jaxrl.core import (
-    Budget,
-    Env,
-    Fields,
-    InputError,
-    Metrics,
-    Transition,
-    field,
-)
+from jaxrl.core import Budget, Env, Fields, InputError, Transition, field
 from jaxrl.core.noise import Key, Uniform
 from jaxrl.core.spaces import outside
 from jaxrl.core.tracing import ContractError, explain_errors
 from jaxrl.engine.plan import MAX_ROLLOUT_STEPS
-from jaxrl.engine.pure import train_member
+from jaxrl.engine.single_member import train_member
 from jaxrl.engine.streams import member_key
 
 Actor = Callable[[Array, Array | None, Array], Array]
 
 
-class _Collection(Fields):
+class _Arguments(Fields):
     steps: int = field(ge=1, le=MAX_ROLLOUT_STEPS)
     num_envs: int = field(ge=1, le=MAX_ROLLOUT_STEPS)
     epsilon: float = field(ge=0, le=1)
@@ -37,7 +29,7 @@ class _Collection(Fields):
 
 
 class _Recorder(Random):
-    """Its state is the random policy and its one rollout."""
+    """An agent whose state is the random policy and the transitions of its only rollout."""
 
     actor: Any = None
     epsilon: float = 0.0
@@ -57,9 +49,7 @@ class _Recorder(Random):
             action = jnp.where(noise[1] < self.epsilon, action, own)
         return memory, action
 
-    def learn(
-        self, state: Any, memory: Any, transitions: Transition, noise: Any
-    ) -> tuple[Any, Any, Metrics]:
+    def learn(self, state: Any, memory: Any, transitions: Transition, noise: Any) -> Any:
         return (state[0], transitions), memory, {}
 
     def policy(self, state: Any) -> Any:
@@ -75,31 +65,47 @@ def collect(
     num_envs: int = 1,
     seed: int = 0,
 ) -> dict[str, NDArray[Any]]:
-    """Plays `steps` steps and returns them as arrays by name, ready for `fit` or `numpy.savez`.
+    """Runs a policy in an environment, and returns its transitions for `fit` or `numpy.savez`.
 
     Args:
-      policy: a trained one, or any JAX function of an observation, its mask and a key. By default
-        every action is random.
-      epsilon: the chance of a random action in place of the policy's.
-      num_envs: the instances that share the steps. Their steps follow one another, each in order.
+        env: The environment.
+        policy: A trained policy, or any JAX function of an observation, its mask and a key that
+            returns an action. By default every action is random.
+        steps: The number of transitions.
+        epsilon: The probability of a random action in place of the policy's.
+        num_envs: The number of instances that share the steps. In the result, the steps of one
+            instance follow those of the one before it, each in order.
+        seed: The number that all randomness derives from.
+
+    Returns:
+        The fields of `Transition` by name, each as a NumPy array `[steps, ...]`.
+
+    Raises:
+        InputError: If an argument is not valid, or the policy takes an illegal action.
+
+    Examples:
+        >>> import jaxrl
+        >>> data = jaxrl.collect(jaxrl.envs.CartPole(), steps=100)
+        >>> data["observation"].shape
+        (100, 4)
     """
-    _Collection(steps=steps, num_envs=num_envs, epsilon=epsilon, seed=seed)
+    _Arguments(steps=steps, num_envs=num_envs, epsilon=epsilon, seed=seed)
     if not isinstance(env, Env) or not (policy is None or callable(policy)):
         raise InputError("collect takes an environment and a policy(observation, mask, key).")
     if policy is not None:
-        _check(env, policy)
+        _check_policy(env, policy)
     length = -(-steps // num_envs)
     recorder = _Recorder(actor=policy, epsilon=epsilon, rollout_length=length)
 
     @jax.jit
-    def play(key: Array) -> Transition:
+    def record(key: Array) -> Transition:
         member, _ = train_member(env, recorder, key, steps=steps, num_envs=num_envs)
         return member.agent_state[1]
 
-    played = jax.device_get(play(member_key(seed, 0)))
+    recorded = jax.device_get(record(member_key(seed, 0)))
     data = {
         name: x.swapaxes(0, 1).reshape(length * num_envs, *x.shape[2:])[:steps]
-        for name, x in played._asdict().items()
+        for name, x in recorded._asdict().items()
         if x is not None
     }
     if policy is not None:
@@ -116,7 +122,7 @@ def _check_actions(env: Env, data: dict[str, Any]) -> None:
         raise InputError(f"The policy took the action {action}, which is illegal or out of range.")
 
 
-def _check(env: Env, policy: Actor) -> None:
+def _check_policy(env: Env, policy: Actor) -> None:
     def act(step: Transition, key: Array) -> None:
         action, wanted = jnp.asarray(policy(step.observation, step.mask, key)), step.action
         if action.shape != wanted.shape or not np.can_cast(action.dtype, wanted.dtype, "same_kind"):

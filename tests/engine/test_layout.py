@@ -8,10 +8,15 @@ from hypothesis import strategies as st
 
 from jaxrl import InputError
 from jaxrl.agents import Random
-from jaxrl.engine import Duration, Evaluation, Plan, Population, limits
-from jaxrl.engine.devices import Layout
+from jaxrl.backend import Layout, resources
+from jaxrl.engine import Evaluation, Plan, Population
 from jaxrl.envs import CartPole
 from tests.probes import Recorder
+
+
+def population_of(seeds):
+    points = {0: (CartPole(), Random())}
+    return Population("", points, Plan(steps=1), Evaluation(gamma=0.9), range(seeds))
 
 
 @pytest.mark.cpu
@@ -31,7 +36,7 @@ def test_accelerators_take_as_many_members_as_their_memory_and_the_hosts_allow(
     card = SimpleNamespace(memory_stats=lambda: {"bytes_limit": 2000})
     monkeypatch.setattr("jax.local_devices", lambda: [card] * 2)
     monkeypatch.setattr("jax.default_backend", lambda: "gpu")
-    monkeypatch.setattr("jaxrl.engine.devices.host_memory", lambda: host)
+    monkeypatch.setattr("jaxrl.backend.layout.host_memory", lambda: host)
     assert [Layout.choose(members, 5, 10).width for members in (7, 200, 201)] == widths
 
 
@@ -41,24 +46,24 @@ def test_a_refused_cohort_is_measured_at_a_width_that_compiles(monkeypatch):
             raise jax.errors.JaxRuntimeError("out of memory")
         return SimpleNamespace(device_bytes=10**6 + 10**5 * layout.width)
 
-    point, plan = (CartPole(), Random()), Plan(1, 1, 1, 1)
-    population = Population([point], plan, 0, range(30_000), Evaluation(gamma=0.9))
+    population = population_of(30_000)
     monkeypatch.setattr("jax.default_backend", lambda: "gpu")
     monkeypatch.setattr("jaxrl.engine.programs.compiled", compiled)
     assert population.working_bytes == pytest.approx(10**5, rel=0.1)
 
 
 def test_a_member_that_cannot_fit_is_refused():
+    population = population_of(1)
+    population.state_bytes = 10**15
     with pytest.raises(InputError, match="Lower num_envs"):
-        Layout.choose(1, 10**15, 10**15)
+        _ = population.layout
 
 
 @given(st.integers(1, 10**8), st.integers(1, 5000), st.integers(1, 64), st.integers(1, 100))
 def test_a_plan_exceeds_its_steps_by_less_than_a_rollout(steps, num_envs, length, points):
-    duration = Duration(steps=steps, num_envs=num_envs, curve_points=points)
-    plan = Plan.of(Recorder(rollout_length=length), duration)
-    assert 0 <= plan.budget.steps - steps < num_envs * length
-    point_of_each, rollouts = zip(*plan.stretches(), strict=True)
+    plan = Plan.for_agent(Recorder(rollout_length=length), steps, num_envs, points)
+    assert 0 <= plan.steps - steps < num_envs * length
+    point_of_each, rollouts = zip(*plan.segments(), strict=True)
     assert sum(rollouts) == plan.rollouts
     assert max(rollouts) * plan.rollout_steps <= 2**24
     assert set(point_of_each) == set(range(plan.curve_points))
@@ -98,7 +103,7 @@ def test_the_limits_of_control_groups(tmp_path, monkeypatch, groups, files, memo
     for name, text in (texts | {"proc/self/cgroup": groups}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    monkeypatch.setattr(limits, "ROOT", tmp_path)
+    monkeypatch.setattr(resources, "ROOT", tmp_path)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
-    assert limits.host_memory() == (memory or psutil.virtual_memory().total)
-    assert limits.usable_cores() == cores
+    assert resources.host_memory() == (memory or psutil.virtual_memory().total)
+    assert resources.usable_cores() == cores

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -12,20 +13,25 @@ ROOT = Path("/")
 
 
 def host_memory() -> int:
-    """In bytes."""
+    """Returns the bytes of memory that this process may use."""
     limits = [*_settings("", "memory.max"), *_settings("memory", "memory.limit_in_bytes")]
     return int(min([psutil.virtual_memory().total, *(limit for (limit,) in limits)]))
 
 
+def device_memory(device: Any) -> int:
+    """Returns the bytes of memory of a JAX device."""
+    return (device.memory_stats() or {}).get("bytes_limit") or host_memory()
+
+
 def usable_cores() -> int:
-    """Those that it may run on, or fewer if it has a quota of their time."""
+    """Returns the number of cores that this process may run on, or fewer if it has a quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     quotas = [*_settings("", "cpu.max"), *_settings("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
     return min([cores or 1, *(math.ceil(time / period) for time, period in quotas)])
 
 
 def _settings(controller: str, *files: str) -> Iterator[list[int]]:
-    """The numbers in these files, for each control group above this process that sets a limit.
+    """Yields the numbers in these files, for each enclosing control group that sets a limit.
 
     Version 1 has a tree for each controller, and version 2 one tree without a name.
     """
@@ -41,5 +47,5 @@ def _settings(controller: str, *files: str) -> Iterator[list[int]]:
             ):
                 with contextlib.suppress(OSError):
                     words = " ".join((folder / name).read_text() for name in files).split()
-                    if all(map(str.isdecimal, words)):  # no limit is "max" or -1
+                    if all(map(str.isdecimal, words)):  # No limit is written "max" or -1
                         yield list(map(int, words))

@@ -8,7 +8,6 @@ import jaxrl
 from jaxrl import Outcome, rules
 from jaxrl.agents import DQN, Random
 from jaxrl.core.counter import Counter64
-from jaxrl.engine import member as members
 from jaxrl.envs import CartPole
 from tests.probes import Counter, Recorder, Throttle, numbers, record
 
@@ -77,7 +76,7 @@ def test_the_size_of_a_block_of_noise_changes_no_draw(monkeypatch):
         return member.instances
 
     large = final()
-    monkeypatch.setattr(members, "BLOCK_WORDS", 150)
+    monkeypatch.setattr("jaxrl.backend.layout.NOISE_BLOCK_WORDS", 150)
     chex.assert_trees_all_close(final(), large, atol=1e-5)
 
 

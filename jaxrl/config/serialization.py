@@ -20,7 +20,7 @@ from jaxrl.core.fields import REQUIRED, UNSET, declarations
 INPUTS = "inputs"
 
 
-class Recording:
+class SerializedExperiment:
     """`document` is JSON, and `files` has the content of what it names, by relative path."""
 
     def __init__(self, experiment: Experiment) -> None:
@@ -42,9 +42,9 @@ class Recording:
         self.document: dict[str, Any] = {
             "values": self._table(experiment.settings.as_dict() | request.values | evaluation),
             "sweep": {
-                key: self._plain(key, x, read=False)
+                key: self._encode(key, x, read=False)
                 if isinstance(x, Mapping)
-                else [self._plain(key, y) for y in x]
+                else [self._encode(key, y) for y in x]
                 for key, x in request.sweep.items()
             },
             "points": {name: self._table(changes) for name, changes in request.points.items()},
@@ -109,9 +109,9 @@ class Recording:
         return fields
 
     def _table(self, values: dict[str, Any]) -> dict[str, Any]:
-        return {key: self._plain(key, value) for key, value in values.items()}
+        return {key: self._encode(key, value) for key, value in values.items()}
 
-    def _plain(self, key: str, value: Any, read: bool = True) -> Any:
+    def _encode(self, key: str, value: Any, read: bool = True) -> Any:
         if key.endswith(".name"):
             return registry.name_of(value) if isinstance(value, type) else value
         if read and key in self._readers:
@@ -146,8 +146,8 @@ class Recording:
         return path
 
 
-def located(document: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """The document of a `Recording` whose files are in `folder`, with their names as paths."""
+def resolve_files(document: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Returns a serialized experiment's document with the paths of its files in `folder`."""
 
     def path_of(value: Any) -> Any:
         if not (isinstance(value, str) and value.startswith(f"{INPUTS}/")):
@@ -157,14 +157,14 @@ def located(document: dict[str, Any], folder: Path) -> dict[str, Any]:
             raise InputError(f"{path} is missing or has changed since the run began. Restore it.")
         return path
 
-    return dict(mapped(path_of, document))
+    return dict(map_values(path_of, document))
 
 
-def mapped(function: Callable[[Any], Any], value: Any) -> Any:
+def map_values(function: Callable[[Any], Any], value: Any) -> Any:
     """Nested dicts and lists, with `function` applied to all else in them."""
     if isinstance(value, dict):
-        return {key: mapped(function, entry) for key, entry in value.items()}
-    return [mapped(function, x) for x in value] if isinstance(value, list) else function(value)
+        return {key: map_values(function, entry) for key, entry in value.items()}
+    return [map_values(function, x) for x in value] if isinstance(value, list) else function(value)
 
 
 def _toml(values: dict[str, Any], tables: dict[str, Any]) -> str:
@@ -176,5 +176,5 @@ def _toml(values: dict[str, Any], tables: dict[str, Any]) -> str:
             (document.setdefault(section, {}) if section else document)[name] = value
     return tomli_w.dumps(
         document
-        | mapped(lambda x: UNSET if x is None else x, {x: y for x, y in tables.items() if y})
+        | map_values(lambda x: UNSET if x is None else x, {x: y for x, y in tables.items() if y})
     )

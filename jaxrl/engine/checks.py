@@ -1,4 +1,4 @@
-"""Finding the usual mistakes in an environment or an agent by tracing it, before the loop does."""
+"""Finding the usual mistakes in an environment or an agent, before anything is compiled."""
 
 import functools
 from contextlib import AbstractContextManager
@@ -21,29 +21,49 @@ from jaxrl.core import (
     Transition,
     noise,
 )
+from jaxrl.core.errors import FieldError, InputError
 from jaxrl.core.fields import INT32_MAX
 from jaxrl.core.spaces import zeros
 from jaxrl.core.tracing import ContractError, explain_errors
+from jaxrl.engine.plan import Plan
+
+
+class IncompatibleAgentError(InputError):
+    """The agent cannot work in the environment."""
+
+
+def check(env: Env, agent: Agent, plan: Plan | None) -> None:
+    """Raises `InputError` for a member that could not train. Fixed data need no plan."""
+    _check_spaces(env)
+    try:
+        agent.check_env(env)
+    except FieldError:
+        raise
+    except InputError as error:
+        names = type(agent).__name__, type(env).__name__
+        raise IncompatibleAgentError(f"{names[0]} does not fit {names[1]}: {error}") from None
+    if plan:
+        agent.check_budget(plan.budget)
 
 
 def check_shapes(env: Env) -> None:
-    """Raises `InputError` if what the methods do or return does not fit the contract."""
+    """Traces an environment's methods, and raises `InputError` if one breaks the contract."""
     key = jax.eval_shape(jax.random.key, 0)
-    jax.eval_shape(_play, env, key)
+    jax.eval_shape(_trace_env, env, key)
     with _within(env, "for_evaluation"):
         if not isinstance(scored := env.for_evaluation(), Env) or scored.takes_turns:
             raise ContractError("should give an environment in which the agent has one side.")
     if scored is not env:
-        jax.eval_shape(_play, scored, key)
+        jax.eval_shape(_trace_env, scored, key)
 
 
 def check_agent_shapes(env: Env, agent: Agent, budget: Budget) -> None:
-    """The same for an agent, in an environment that has passed."""
+    """Does the same for an agent, in an environment that has passed `check_shapes`."""
     key = jax.eval_shape(jax.random.key, 0)
-    jax.eval_shape(functools.partial(_learn, budget=budget), env, agent, key)
+    jax.eval_shape(functools.partial(_trace_agent, budget=budget), env, agent, key)
 
 
-def check_spaces(env: Env) -> None:
+def _check_spaces(env: Env) -> None:
     for name in ("observation_space", "action_space"):
         with _within(env, name):
             if not isinstance(space := getattr(env, name), Discrete | Box):
@@ -55,8 +75,8 @@ def check_spaces(env: Env) -> None:
                 raise ContractError(f"is {space}, and may have at most {INT32_MAX:,} values.")
 
 
-def _play(env: Env, key: Array) -> None:
-    check_spaces(env)
+def _trace_env(env: Env, key: Array) -> None:
+    _check_spaces(env)
     with _within(env, "takes_turns"):
         if not isinstance(env.takes_turns, bool):
             raise ContractError("should be True or False, as an attribute or a property.")
@@ -100,7 +120,7 @@ def _play(env: Env, key: Array) -> None:
             _expect_scalars({"reward": after.reward, "terminated": after.terminated})
 
 
-def _learn(env: Env, agent: Agent, key: Array, budget: Budget) -> None:
+def _trace_agent(env: Env, agent: Agent, key: Array, budget: Budget) -> None:
     env = env.draw(key)
     step, action_like = Transition.zeros(env), zeros(env.action_space)
     with _within(agent, "init"):
@@ -147,7 +167,7 @@ def _parts(result: Any, names: str) -> tuple[Any, ...]:
 
 
 def _expect(found: Any, wanted: Any, message: str) -> None:
-    """Widths may differ in 64-bit mode, where a Python float has 64 bits."""
+    """Compares structure, shapes and dtypes, but not their widths, which 64-bit mode changes."""
 
     def describe(leaf: Any) -> str:
         kind = str(jnp.result_type(leaf))

@@ -1,4 +1,4 @@
-"""Playing our policies in Gymnasium's own environments."""
+"""Evaluating jaxrl's policies in Gymnasium's own environments."""
 
 import contextlib
 from typing import Any
@@ -13,13 +13,23 @@ from jaxrl.engine.evaluation import EPISODES_AT_ONCE
 from jaxrl.envs import GridWorld, Wrapper
 from jaxrl.interop.toy_text import make_gymnasium
 
-FALLBACK_LIMIT = 1000  # the time limit where neither side has one
+FALLBACK_LIMIT = 1000  # This is the time limit where neither environment has one.
 
 
-def play_in_gymnasium(
+def evaluate_in_gymnasium(
     name: str, env: Env, policies: Policy, seed: Any, indices: Any, episodes: int, gamma: float
 ) -> dict[str, NDArray[np.float64]]:
-    """The mean scores of stacked policies that were trained in `env`, with these seed indices."""
+    """Returns the mean scores of stacked policies by name, each as `[members]`.
+
+    Args:
+        name: The ID of the Gymnasium environment.
+        env: The environment that the policies were trained in.
+        policies: The policies, stacked on a leading member axis.
+        seed: The run's seed.
+        indices: The seed index of each member, as `[members]`.
+        episodes: The number of episodes for each member.
+        gamma: The discount factor of the discounted return.
+    """
     with contextlib.ExitStack() as stack:
         games = [stack.enter_context(make_gymnasium(name))]
         _check(name, env, games[0])
@@ -30,7 +40,8 @@ def play_in_gymnasium(
             policy = jax.device_put(jax.tree.map(lambda x, i=row: x[i], policies))
             generator = np.random.default_rng([seed, index])
             rounds = [
-                _play(games, env, policy, generator, gamma) for _ in range(0, episodes, count)
+                _run_episodes(games, env, policy, generator, gamma)
+                for _ in range(0, episodes, count)
             ]
             means.append(np.concatenate(rounds)[:episodes].mean(axis=0))
     return dict(
@@ -49,27 +60,27 @@ def _check(name: str, env: Env, game: Any) -> None:
         raise InputError(f"The policy needs to know the legal actions, and {name} does not tell.")
 
 
-def _play(games: list[Any], env: Env, policy: Policy, generator: Any, gamma: float) -> Any:
-    """One episode of each game, as `[games, 3]` scores."""
+def _run_episodes(games: list[Any], env: Env, policy: Policy, generator: Any, gamma: float) -> Any:
+    """Runs one episode in each game, and returns their `[games, 3]` scores."""
     starts = [game.reset(seed=int(generator.integers(2**32))) for game in games]
     observations = np.array([start[0] for start in starts], env.observation_space.dtype)
     masks = np.array([start[1]["action_mask"] for start in starts], bool) if env.mask_like else None
     # Gymnasium's cliff numbers its actions up, right, down, left: the reverse of ours.
     reverse = isinstance(env, GridWorld) and type(games[0].unwrapped).__name__ == "CliffWalkingEnv"
     discrete = isinstance(env.action_space, Discrete)
-    scores, playing = np.zeros((len(games), 3)), set(range(len(games)))
+    scores, running = np.zeros((len(games), 3)), set(range(len(games)))
     for time in range(games[0].spec.max_episode_steps or env.step_limit or FALLBACK_LIMIT):
         actions = np.asarray(_act(policy, observations, masks, generator.integers(2**31)))
         actions = 3 - actions if reverse else actions
-        for index in sorted(playing):
+        for index in sorted(running):
             action = int(actions[index]) if discrete else actions[index]
             observations[index], reward, *ending, info = games[index].step(action)
             scores[index] += reward, gamma**time * reward, 1
             if masks is not None:
                 masks[index] = info["action_mask"]
             if any(ending):
-                playing.remove(index)
-        if not playing:
+                running.remove(index)
+        if not running:
             break
     return scores
 
