@@ -31,7 +31,7 @@ docs: $(VENV)/installed-docs
 	$(MAKE) site
 
 site: $(VENV)/installed-docs
-	$(BIN)/mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 benchmarks: $(VENV)/installed
 	$(BIN)/python -m benchmarks

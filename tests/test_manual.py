@@ -23,6 +23,7 @@ pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 MOST = {"steps": 2048, "iterations": 4, "seeds": 2, "samples": 2, "evaluation.episodes": 2}
+FULL_SIZE = Experiment.__init__
 
 
 def blocks(page):
@@ -37,14 +38,12 @@ def blocks(page):
 
 @pytest.fixture
 def small(monkeypatch):
-    begin = Experiment.__init__
-
     def shrunk(self, request):
         values = {"seeds": 2, "confirm_seeds": 6, "evaluation.episodes": 2} | request.values
         values |= {
             key: min(values[key] or most, most) for key, most in MOST.items() if values.get(key)
         }
-        begin(self, dataclasses.replace(request, values=values))
+        FULL_SIZE(self, dataclasses.replace(request, values=values))
 
     monkeypatch.setattr(Experiment, "__init__", shrunk)
 
@@ -82,7 +81,7 @@ def marked(page):
 
 @pytest.mark.usefixtures("small")
 @pytest.mark.parametrize("page", [marked(page) for page in PAGES if blocks(page)])
-def test_the_blocks_of_a_page_run_in_order(page):
+def test_the_blocks_of_a_page_run_in_order(page, monkeypatch):
     namespace = {"__name__": __name__}
     for language, title, text in blocks(page):
         if title:
@@ -92,7 +91,9 @@ def test_the_blocks_of_a_page_run_in_order(page):
             exec(text, namespace)
         elif language == "toml":
             Path("block.toml").write_text(text)
-            assert read_config("block.toml").points
+            with monkeypatch.context() as patch:  # a config is only validated, so as it stands
+                patch.setattr(Experiment, "__init__", FULL_SIZE)
+                assert read_config("block.toml").points
         elif language == "sh" and text.startswith("#!"):
             subprocess.run(["bash", "-n"], input=text, text=True, check=True)
         elif language == "sh":

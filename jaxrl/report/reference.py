@@ -27,7 +27,7 @@ from jaxrl.report import numbers
 
 _HEADINGS = ("Field", "Default", "Values", "Meaning")
 _STATIC = "A field marked * is static: each of its values needs a separate compilation."
-_UNSET = "A default of unset is None in Python. The field's description says what then applies."
+_UNSET = "A default of unset is None in Python. The field's description explains its effect."
 _DOCSTRING_SECTION = re.compile(
     r"^(?:Args|Attributes|Examples?|Raises|References?):$", re.MULTILINE
 )
@@ -155,6 +155,8 @@ def _rows(cls: type) -> list[tuple[str, str, str, str]]:
 
 
 def _values(field: Declaration) -> str:
+    if field.type is type(None):
+        return UNSET
     if field.choices or field.read:
         return field.range or "text"
     if field.type == Convolutions | None:
