@@ -72,6 +72,7 @@ plugins:
             docstring_style: google
             docstring_section_style: list
             filters: ["!^_"]
+            group_by_category: false
             members_order: source
             merge_init_into_class: true
             separate_signature: true

@@ -62,7 +62,7 @@ def _peak(results: dict[str, Any]) -> float | None:
 
 
 def _learning(results: dict[str, Any]) -> Iterator[Row]:
-    yield "Case", "Library", "Speed", "Range", "Speedup", "Of peak", "Compile", "Memory"
+    yield "Case", "Library", "Speed", "Range", "jaxrl's speedup", "Of peak", "Compile", "Memory"
     peak = _peak(results)
     for case in section(results, "learning"):
         ours = median(rates(case["sides"]["jaxrl"]))
@@ -86,7 +86,14 @@ def _learning(results: dict[str, Any]) -> Iterator[Row]:
 
 def _sizes(cases: list[dict[str, Any]], size: str, unit: str) -> Iterator[Row]:
     peers = list(dict.fromkeys(x for case in cases for x in case["sides"] if x != "jaxrl"))
-    yield "Case", size, "jaxrl", "Range", "Memory", *(y for x in peers for y in (x, "Speedup"))
+    yield (
+        "Case",
+        size,
+        "jaxrl",
+        "Range",
+        "Memory",
+        *(y for x in peers for y in (x, "jaxrl's speedup")),
+    )
     for case in cases:
         ours = case["sides"]["jaxrl"]
         rate = median(rates(ours))
