@@ -76,7 +76,7 @@ def _checked(env: Env, data: Any) -> Transition:
     if columns["next_mask"] is not None:
         for index in np.flatnonzero(~columns["next_mask"].any(axis=1) & ~columns["terminated"]):
             raise FieldError(
-                "data.next_mask", f"leaves no action in sample {index}, which goes on."
+                "data.next_mask", f"leaves no action in sample {index}, which is not terminal."
             )
     return Transition(**columns)
 

@@ -38,7 +38,7 @@ class Experiment:
         self._kind: Any = Settings if request.data is None else FitSettings
         self._made: dict[Any, Any] = {}
         self._check_sections()
-        shared = _within("", request.values).items()
+        shared = _in_section("", request.values).items()
         given = {x: y for x, y in shared if x in declarations(RunSettings)}
         self.settings = RunSettings(seeds=given.pop("seeds", self._kind.seeds), **given)
         expansion = Expansion(request, self.settings.seed, self.settings.samples)
@@ -74,8 +74,7 @@ class Experiment:
         return str(self._kind.sweepable[0])
 
     def _check_sections(self) -> None:
-        varied = [*self.request.sweep, *(key for x in self.request.points.values() for key in x)]
-        for key in [*self.request.values, *varied]:
+        for key in [*self.request.values, *self.request.varied]:
             section = key.partition(".")[0]
             if key in SECTIONS:
                 raise FieldError(key, f"is a section. Name a key inside it, as in {key}.KEY.")
@@ -98,13 +97,13 @@ class Experiment:
         known += [f"evaluation.{name}" for name in declarations(engine.Evaluation)]
         sweepable = [key for key in known if key.startswith(("env.", "agent."))]
         sweepable += self._kind.sweepable
-        varied = [*self.request.sweep, *(key for x in self.request.points.values() for key in x)]
+        varied = self.request.varied
         for key in [*self.request.values, *varied]:
             if key not in known:
                 place, _, name = key.rpartition(".")
                 # A key in the wrong section is likelier than a similar name in the right one.
                 near = [x for x in known if x.rpartition(".")[2] in (name, *aliases(name))]
-                fix = suggest(name, _within(place, dict.fromkeys(known)))
+                fix = suggest(name, _in_section(place, dict.fromkeys(known)))
                 raise FieldError(key, f"unknown key. {suggest(near[0], near) if near else fix}")
             if key in varied and key not in sweepable:
                 raise FieldError(key, "is one for the whole run, so it cannot be swept.")
@@ -138,7 +137,7 @@ class Experiment:
 
     def _part(self, section: Any, given: dict[str, Any]) -> Any:
         """The environment, the agent or the settings. Points with the same values share it."""
-        fields = _within(section, given)
+        fields = _in_section(section, given)
         identity = section, tuple((name, id(value)) for name, value in fields.items())
         if identity not in self._made:
             cls = registry.find(section, fields.pop("name", None)) if section else self._kind
@@ -157,7 +156,7 @@ class Experiment:
     def _resolve_evaluation(self) -> engine.Evaluation:
         """The evaluation with its defaults filled in: one gamma and one score for the whole run."""
         with within("evaluation"):
-            evaluation = engine.Evaluation(**_within("evaluation", self.request.values))
+            evaluation = engine.Evaluation(**_in_section("evaluation", self.request.values))
         envs = {point.env for point in self.points}
         endless = any(env.step_limit is None for env in envs)
         scores = {evaluation.rank_by or env.default_score for env in envs}
@@ -225,7 +224,7 @@ def within(section: str) -> Iterator[None]:
         raise
 
 
-def _within(section: str, values: dict[str, Any]) -> dict[str, Any]:
+def _in_section(section: str, values: dict[str, Any]) -> dict[str, Any]:
     parts = ((key.rpartition("."), value) for key, value in values.items())
     return {name: value for (own, _, name), value in parts if own == section}
 

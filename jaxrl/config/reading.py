@@ -40,7 +40,7 @@ def read_config(
     given = Request(values, dotted_sweep(sweep or {}), points, data or None)
     if both := given.values.keys() & given.sweep.keys():
         raise FieldError(min(both), "is both set and swept. Choose one.")
-    typed = {*given.values, *given.sweep, *(key for x in given.points.values() for key in x)}
+    overridden = {*given.values, *given.varied}
     try:
         own = Request(
             {}, dotted_sweep(_table(table, "sweep")), dotted_points(_table(table, "points"))
@@ -56,13 +56,13 @@ def read_config(
                 return Experiment(_merged(own, given, dropped))
             except UnusedFieldError as error:
                 switch = f"{error.key.partition('.')[0]}.{error.switch}"
-                if error.key in typed | dropped or switch not in typed:
+                if error.key in overridden | dropped or switch not in overridden:
                     raise
                 dropped.add(error.key)
     except FieldError as error:
-        if error.key in typed:
+        if error.key in overridden:
             raise
-        changed = " with your changes" * any(key.startswith(("env.", "agent.")) for key in typed)
+        changed = " with your changes" * any(x.startswith(("env.", "agent.")) for x in overridden)
         raise InputError(f"{source}{changed}: {error}") from None
 
 

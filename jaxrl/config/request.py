@@ -34,6 +34,11 @@ class Request:
         """Then it passed the checks of its day, and later ones are not held against it."""
         return bool(self.defaults)
 
+    @property
+    def varied(self) -> list[str]:
+        """The keys that are swept, or that a named point changes."""
+        return [*self.sweep, *(key for changes in self.points.values() for key in changes)]
+
 
 class Expansion:
     """Each named point, with each combination of the lists, with each sample of the ranges."""

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import dataclasses
 import functools
 import json
 import logging
@@ -112,23 +113,17 @@ def connect(address: str, experiment: Experiment, stop: StopRequest) -> Iterator
 # All that follows runs on a worker.
 
 
-class _CheckpointDueError(Exception):
-    """Ends a task when a checkpoint is due."""
+class _DeadlineError(Exception):
+    """Ends a task, since a checkpoint is due."""
 
 
-class _UntilCheckpoint(engine.Callbacks):
-    """Stops a cohort for a checkpoint, whose cost is the time that the task took to start."""
-
-    def __init__(self, asked_seconds: float | None) -> None:
-        self._asked, self._started = asked_seconds, time.monotonic()
-        self._due: float | None = None
+@dataclasses.dataclass
+class _Deadline(engine.Callbacks):
+    due: float
 
     def before_chunk(self, cohort: engine.Cohort) -> None:
-        now = time.monotonic()
-        if self._due is None:
-            self._due = now + checkpoints.interval(self._asked, now - self._started)
-        elif now >= self._due:
-            raise _CheckpointDueError
+        if cohort.unsaved and time.monotonic() >= self.due:
+            raise _DeadlineError
 
 
 def _cohort_size(job: Any, name: str, point: int, members: int) -> tuple[str, int]:
@@ -141,11 +136,13 @@ def _train(job: Any, name: str, points: list[int], members: range, state: Arrays
     experiment, spec = _unpack(job)
     (population,) = populations(experiment, spec, stage_of(name), points)
     population.layout = Layout(tuple(jax.local_devices()[:1]), len(members))
-    callbacks = _UntilCheckpoint(experiment.settings.checkpoint_seconds)
+    started, asked = time.monotonic(), experiment.settings.checkpoint_seconds
     cohort = engine.Cohort(population, members, engine.Timer(), migrations.snapshot_reader(state))
+    # What a checkpoint costs here is the time that the next task takes to start.
+    seconds = checkpoints.interval(asked, time.monotonic() - started)
     try:
-        return migrations.encode_members(cohort.train(callbacks)), None
-    except _CheckpointDueError:
+        return migrations.encode_members(cohort.train(_Deadline(time.monotonic() + seconds))), None
+    except _DeadlineError:
         return migrations.encode_snapshot(cohort.snapshot()), cohort.curves()
 
 

@@ -5,6 +5,7 @@ Each population has the arrays `point`, `seed` and `diverged`, and others in the
 """
 
 import collections
+from collections.abc import Iterator
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -21,12 +22,12 @@ class Results:
 
     def __init__(self) -> None:
         self._parts: dict[str, list[Arrays]] = collections.defaultdict(list)
-        self._index: dict[tuple[str, int], tuple[str, slice]] | None = None
+        self._index: dict[tuple[Stage, int], tuple[Arrays, slice]] = {}
 
     def add(self, population: str, arrays: Arrays) -> None:
         """Adds finished members of the population with this name."""
         self._parts[population].append(arrays)
-        self._index = None
+        self._index = {}
 
     @property
     def populations(self) -> dict[str, Arrays]:
@@ -43,17 +44,15 @@ class Results:
 
     def of(self, stage: Stage, point: int) -> Arrays:
         """Returns the finished members of a point, which may be none."""
-        if self._index is None:
-            self._index = {}
-            for population, arrays in self.populations.items():
-                points, starts, counts = np.unique(arrays["point"], True, return_counts=True)
-                for index, start, count in zip(points.tolist(), starts, counts, strict=True):
-                    rows = slice(start, start + count)
-                    self._index[stage_of(population), index] = population, rows
-        if (stage, point) not in self._index:
-            return {}
-        population, rows = self._index[stage, point]
-        return {name: array[rows] for name, array in self._parts[population][0].items()}
+        self._index = self._index or dict(self._rows())
+        arrays, rows = self._index.get((stage, point), ({}, slice(0)))
+        return {name: array[rows] for name, array in arrays.items()}
+
+    def _rows(self) -> Iterator[tuple[tuple[Stage, int], tuple[Arrays, slice]]]:
+        for population, arrays in self.populations.items():
+            points, starts, counts = np.unique(arrays["point"], True, return_counts=True)
+            for point, start, count in zip(points.tolist(), starts, counts, strict=True):
+                yield (stage_of(population), point), (arrays, slice(start, start + count))
 
     def missing(self, population: Population) -> NDArray[np.bool_]:
         """Returns whether each member of a population is still to be trained, as `[members]`."""

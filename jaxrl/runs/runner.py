@@ -12,7 +12,6 @@ import jax
 import numpy as np
 
 from jaxrl import engine
-from jaxrl.config import registry
 from jaxrl.config.experiment import Experiment
 from jaxrl.config.serialization import SerializedExperiment
 from jaxrl.core.errors import InputError, RunError
@@ -57,7 +56,8 @@ class Runner(engine.Callbacks):
         self._directory = None if out is None else Directory(Path(out))
         self._spec = resumed.spec if resumed else RunSpec.of(experiment)
         self._results = resumed.members if resumed else Results()
-        self._costs = resumed.costs if resumed else initial_costs(jax.devices()[0].device_kind)
+        device = jax.local_devices()[0].device_kind
+        self._costs = resumed.costs if resumed else initial_costs(device)
         self._timer, self._stop = engine.Timer(self._costs["seconds"]), StopRequest()
         self._cluster: cluster.Cluster | None = None
         self._saved_at, self._save_seconds = 0.0, 0.0
@@ -67,13 +67,10 @@ class Runner(engine.Callbacks):
             if not numbered:
                 self._directory.check_new()
         with self._timer.phase("compile"):
-            self._sweep = stages.populations(experiment, self._spec, "sweep", self._spec.points)
-            for x in self._sweep:
-                if type(x.agent) not in registry.BUILT_IN["agent"].values():  # Tracing takes time.
-                    engine.check_agent_shapes(x.env, x.agent, x.plan.budget)
+            self._sweep = stages.sweep(experiment, self._spec)
             if not resumed:
                 self.estimate = Estimate.of(self._spec, self._sweep)
-                self.estimate.check(None if out is None else Path(out))
+                self.estimate.check(self._directory.path if self._directory else None)
 
     def run(self, progress: Listener | None = None, ray: str | None = None) -> Run:
         """Finishes the run, here or on the Ray cluster at the address `ray`."""

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Iterable
 
 from jaxrl import engine
-from jaxrl.agents import Random
+from jaxrl.agents import REGISTRY, Random
 from jaxrl.config.experiment import Experiment
 from jaxrl.core import Agent, Env, InputError
 from jaxrl.runs.results import Stage
@@ -40,6 +40,15 @@ def populations(
         )
         for number, ((plan, _), group) in enumerate(groups.items())
     ]
+
+
+def sweep(experiment: Experiment, spec: RunSpec) -> list[engine.Population]:
+    """Returns the populations of all points, once any agent of the user's own has been checked."""
+    made = populations(experiment, spec, "sweep", spec.points)
+    for population in made:
+        if type(population.agent) not in REGISTRY.values():  # Tracing ours too would take time.
+            engine.check_agent_shapes(population.env, population.agent, population.plan.budget)
+    return made
 
 
 def baseline_points(experiment: Experiment, spec: RunSpec) -> list[int]:

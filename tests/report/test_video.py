@@ -9,6 +9,7 @@ from jaxrl.agents.random import RandomPolicy
 from jaxrl.envs.control.cartpole import CartPoleState
 from jaxrl.envs.render import canvas
 from jaxrl.envs.render.pictures import picture
+from jaxrl.envs.wrappers.frame_stack import Stacked
 from tests.planning.oracles import random_model
 from tests.probes import Counter
 
@@ -44,11 +45,6 @@ def test_your_own_picture_is_used_and_checked():
         def picture(self, state):
             return np.full((4, 4, 3), state, np.uint8 if state else float)
 
-    assert (
-        picture(
-            envs.FrameStack.around(Painted()), jax.device_get(envs.frame_stack.Stacked(7, None))
-        )
-        == 7
-    ).all()
+    assert (picture(envs.FrameStack.around(Painted()), jax.device_get(Stacked(7, None))) == 7).all()
     with pytest.raises(jaxrl.InputError, match=r"Painted.picture returns float64\[4, 4, 3\]"):
         picture(Painted(), 0)

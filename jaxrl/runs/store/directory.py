@@ -12,8 +12,7 @@ from typing import Any
 
 from jaxrl.config.experiment import Experiment
 from jaxrl.config.import_guard import outside_runs
-from jaxrl.config.request import Request
-from jaxrl.config.serialization import INPUTS, SerializedExperiment, resolve_files
+from jaxrl.config.serialization import INPUTS, SerializedExperiment
 from jaxrl.config.user_code import digest, sources
 from jaxrl.core import InputError
 from jaxrl.runs.results import Arrays, Results, select_group
@@ -131,9 +130,8 @@ class Directory:
                     "Restore it."
                 )
         then = self.document["versions"]
-        if changed := ", ".join(
-            f"{x} {then[x]}" for x, y in versions().items() if then.get(x) != y
-        ):
+        changed = ", ".join(f"{x} {then[x]}" for x, now in versions().items() if then.get(x) != now)
+        if changed:
             logger.warning("The run began with %s, so it may round differently.", changed)
         migrations.upgrade_checkpoints(self.path / "checkpoints", self.checkpoints)
 
@@ -186,8 +184,7 @@ class Directory:
                 "edit a copy of config.toml and train that. If you only renamed a module, "
                 "resume, eval and export take --force."
             )
-        spec = migrations.decode_spec(document["outline"])
-        finished = self.finished
+        spec, finished = migrations.decode_spec(document["outline"]), self.finished
         try:
             results = self._results(spec) if finished else self._parts()
         except FileNotFoundError:  # A part is gone, since the run has just finished.
@@ -222,13 +219,9 @@ class Directory:
 
     @outside_runs()
     def _experiment(self, force: bool) -> Experiment:
-        document = self.document
-        request = resolve_files(document["request"], self.path)
-        experiment = Experiment(
-            Request(**migrations.upgrade_request(request, self.path, document["format"]))
-        )
+        experiment = Experiment(migrations.decode_request(self.document, self.path))
         now = {} if force else sources(experiment)
-        for name, then in document["sources"].items():
+        for name, then in self.document["sources"].items():
             if now.get(name, then) != then:
                 raise InputError(
                     f"{name} has changed since the run began. Restore it, or use --force."

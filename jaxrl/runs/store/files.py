@@ -33,13 +33,14 @@ def check_output(path: Path, suffixes: tuple[str, ...] = (), replace: bool = Tru
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a path to write a file to, which then takes the place of `path`."""
+def writing(path: Path) -> Iterator[IO[bytes]]:
+    """Yields a binary file, which takes the place of `path` once it is whole."""
     partial = path.with_name(path.name + UNFINISHED)
     try:
         remove(partial)
         path.parent.mkdir(parents=True, exist_ok=True)
-        yield partial
+        with partial.open("wb") as file:
+            yield file
         _flush(partial)
         partial.replace(path)
         _flush(path.parent)
@@ -47,13 +48,6 @@ def replacing(path: Path) -> Iterator[Path]:
         raise RunError(f"{path} could not be written: {error.strerror or error}.") from error
     finally:
         remove(partial)
-
-
-@contextlib.contextmanager
-def writing(path: Path) -> Iterator[IO[bytes]]:
-    """Yields a binary file, which takes the place of `path` once it is whole."""
-    with replacing(path) as partial, partial.open("wb") as file:
-        yield file
 
 
 def write(path: Path, content: str | bytes) -> None:

@@ -21,7 +21,8 @@ from numpy.typing import NDArray
 
 from jaxrl import engine
 from jaxrl.config import registry
-from jaxrl.config.serialization import INPUTS, map_values
+from jaxrl.config.request import Request
+from jaxrl.config.serialization import INPUTS, map_values, resolve_files
 from jaxrl.core import InputError, Policy
 from jaxrl.core.fields import declarations
 from jaxrl.envs.finite import table_file
@@ -162,10 +163,11 @@ def upgrade_document(stored: dict[str, Any]) -> dict[str, Any]:
     return stored
 
 
-def upgrade_request(request: dict[str, Any], folder: Path, version: int) -> dict[str, Any]:
-    """Returns a stored request, whose files are paths, with its tables as they were then read."""
-    if version > 1:
-        return request
+def decode_request(document: dict[str, Any], folder: Path) -> Request:
+    """Returns the request in the run.json of a folder, with its tables as they were then read."""
+    request = resolve_files(document["request"], folder)
+    if document["format"] > 1:
+        return Request(**request)
     tables = {}
     for name in request["defaults"].keys() - registry.BUILT_IN["agent"].keys():
         try:
@@ -177,7 +179,7 @@ def upgrade_request(request: dict[str, Any], folder: Path, version: int) -> dict
     drawn = {name: x for name, x in tables.items() if name.startswith("gymnasium:")}
     for name, table in _gymnasium_tables(drawn, folder).items():
         request["defaults"][name]["file"] = table
-    return map_values(_by_first_appearance, request) if tables else request
+    return Request(**(map_values(_by_first_appearance, request) if tables else request))
 
 
 def _by_first_appearance(value: Any) -> Any:
