@@ -1,4 +1,5 @@
 from . import agents as agents
+from . import components as components
 from . import envs as envs
 from . import noise as noise
 from . import rules as rules

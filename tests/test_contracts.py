@@ -237,7 +237,11 @@ def test_no_field_of_an_agent_is_ignored(name):
         member, curves = trained(env, agent)
         policy = agent.policy(member.agent_state)
         # What was learned, without the fields that a policy merely carries.
-        return member.instances, curves, getattr(policy, "params", policy)
+        return (
+            member.instances,
+            curves,
+            policy.network.params if hasattr(policy, "network") else policy,
+        )
 
     def matters(field):
         env, agent = make(home(name)), make(name).replace(**SWITCHES.get(field, {}))

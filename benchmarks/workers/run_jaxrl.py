@@ -91,7 +91,9 @@ def _train(env: Any, agent: Any, every: int = 0, **settings: Any) -> jaxrl.Run:
 
 def _train_network(agent: Any, **settings: Any) -> Measurement:
     run = _train(envs.CartPole(), agent, **settings)
-    return _measured(run, parameters=sum(x.size for x in jax.tree.leaves(run.policy().params)))
+    return _measured(
+        run, parameters=sum(x.size for x in jax.tree.leaves(run.policy().network.params))
+    )
 
 
 def _measured(run: jaxrl.Run, **check: Any) -> Measurement:

@@ -1,18 +1,17 @@
 """The built-in agents."""
 
-from jaxrl.agents.afterstates import AfterstateLearner
-from jaxrl.agents.bandit_learner import BanditLearner
-from jaxrl.agents.ddpg import DDPG
-from jaxrl.agents.dqn import DQN
-from jaxrl.agents.linear import LinearQ, LinearSARSA
-from jaxrl.agents.naf import NAF
-from jaxrl.agents.nfq import NFQ
-from jaxrl.agents.pqn import PQN
-from jaxrl.agents.q_lambda import QLambda, SARSALambda
-from jaxrl.agents.q_learning import SARSA, DoubleQLearning, ExpectedSARSA, QLearning
+from jaxrl.agents.deep.continuous import DDPG, NAF
+from jaxrl.agents.deep.dqn import DQN
+from jaxrl.agents.deep.nfq import NFQ
+from jaxrl.agents.deep.pqn import PQN
+from jaxrl.agents.deep.td_gammon import TDGammon
+from jaxrl.agents.linear.semi_gradient import LinearQ, LinearSARSA
 from jaxrl.agents.random import Random
-from jaxrl.agents.td import TD
-from jaxrl.agents.td_gammon import TDGammon
+from jaxrl.agents.tabular.afterstates import AfterstateLearner
+from jaxrl.agents.tabular.bandit_learner import BanditLearner
+from jaxrl.agents.tabular.q_lambda import QLambda, SARSALambda
+from jaxrl.agents.tabular.q_learning import SARSA, DoubleQLearning, ExpectedSARSA, QLearning
+from jaxrl.agents.tabular.td import TD
 from jaxrl.core import Agent
 
 REGISTRY: dict[str, type[Agent]] = {

@@ -8,36 +8,26 @@ from flax import struct
 from jax import Array
 
 from jaxrl import rules
-from jaxrl.core import (
-    Agent,
-    Box,
-    Budget,
-    Discrete,
-    Env,
-    InputError,
-    Metrics,
-    Policy,
-    Space,
-    Transition,
-)
+from jaxrl.core import Agent, Box, Budget, Env, InputError, Metrics, Policy, Space, Transition
 from jaxrl.core.noise import Uniform, draw, sample
 
 
 class RandomPolicy(Policy):
-    """Uniform over the legal actions."""
+    """Chooses uniformly among the legal actions of `space`."""
 
     space: Space = struct.field(pytree_node=False)
 
     def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
+        """Samples an action."""
         return self.choose(mask, draw(Uniform(self.space.shape), key))
 
     def probabilities(self, observation: Array, mask: Array | None = None) -> Array:
-        """For discrete actions."""
-        assert isinstance(self.space, Discrete)
+        """Returns the `[actions]` probabilities of discrete actions."""
+        assert not isinstance(self.space, Box)
         return rules.uniform(self.space.n, mask)
 
     def choose(self, mask: Array | None, noise: Array) -> Array:
-        """The action for uniform draws of the action's shape."""
+        """Turns uniform draws of the action's shape into a legal action."""
         if isinstance(self.space, Box):
             low, high, dtype = self.space.low, self.space.high, self.space.dtype
             width = (high.astype(float) - low).astype(np.float32)
@@ -55,30 +45,38 @@ class Random(Agent):
 
     @property
     def reads_observations(self) -> bool:
+        """False, unless a subclass may look at them."""
         return type(self) is not Random
 
     def check_env(self, env: Env) -> None:
+        """Checks that the actions have bounds."""
         if isinstance(env.action_space, Box) and not env.action_space.bounded.all():
             raise InputError("it needs actions with finite bounds.")
 
     def act_noise(self, env: Env) -> Uniform:
+        """Declares a draw for each element of an action."""
         return Uniform(env.action_space.shape)
 
     def learn_noise(self, env: Env, num_envs: int) -> tuple[()]:
+        """Declares that learning draws nothing."""
         return ()
 
     def init(self, key: Array, env: Env, budget: Budget) -> RandomPolicy:
+        """Returns the policy, which is the whole state."""
         return RandomPolicy(env.action_space)
 
     def act(
         self, state: RandomPolicy, memory: Any, observation: Array, mask: Array | None, noise: Array
     ) -> tuple[Any, Array]:
+        """Samples a legal action."""
         return memory, state.choose(mask, noise)
 
     def learn(
         self, state: RandomPolicy, memory: Any, transitions: Transition, noise: tuple[()]
     ) -> tuple[RandomPolicy, Any, Metrics]:
+        """Changes nothing."""
         return state, memory, {}
 
     def policy(self, state: RandomPolicy) -> RandomPolicy:
+        """Returns the random policy."""
         return state

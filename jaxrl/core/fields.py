@@ -31,6 +31,7 @@ class PointedThousands(float):
 
     @classmethod
     def parse(cls, text: str) -> float:
+        """Parses a float, as an instance of this class if it is written in that ambiguous way."""
         return cls(text) if cls.PATTERN.fullmatch(text) else float(text)
 
 
@@ -41,52 +42,55 @@ def field(
     static: bool | None = None,
     read: Callable[[Any, Path], Any] | None = None,
     follows: str | None = None,
+    only_if: Mapping[str, Any] | None = None,
     gt: float | None = None,
     ge: float | None = None,
     lt: float | None = None,
     le: float | None = None,
 ) -> Any:
-    """Declares a field. What a subclass leaves out of an inherited one stays as it was.
+    """Declares a field of an environment or an agent.
+
+    A subclass that redeclares an inherited field keeps whatever it leaves out.
 
     Args:
-      default: its value when none is given.
-      help: one line for `jaxrl list` and the reference.
-      static: whether a change needs another compiled program. By default floats and tuples of
-        floats are pytree leaves, and everything else is static.
-      read: for a field that may name a file or code. It takes what was given and the folder that
-        a path is relative to, and returns the content, or raises `InputError`. Content passes
-        through. For a run directory it needs `as_file()`, which gives a suffix and the bytes to
-        read again, or else a `str` that reads as the same.
-      follows: another field, which its default suits. A preset's value for it is dropped where the
-        user sets that other one.
-      gt, ge, lt, le: its bounds. For a tuple they hold for each element.
+        default: The value when none is given. Without a default the field is required.
+        help: One line for `jaxrl list` and the reference.
+        static: Whether a change needs another compiled program. By default floats and tuples of
+            floats are traced pytree leaves, and everything else is static.
+        read: For a field that may name a file or code. It takes what was given and the folder that
+            paths are relative to, and returns the content or raises `InputError`. It must pass
+            content through unchanged. To be stored in a run directory, the content needs
+            `as_file()`, which returns a suffix and bytes, or a `str` that reads as the same.
+        follows: Another field, on which the best value of this one depends. A preset's value for
+            this field is dropped when the user sets that one.
+        only_if: For each field that switches this one on, the value that it must have, or a
+            predicate on it. Setting a field that is switched off is an error.
+        gt: An exclusive lower bound. The bounds of a tuple hold for each element.
+        ge: An inclusive lower bound.
+        lt: An exclusive upper bound.
+        le: An inclusive upper bound.
     """
-    bounds = {
-        kind: x for kind, x in zip(_COMPARISONS, (gt, ge, lt, le), strict=True) if x is not None
-    }
-    given = {
-        "help": help,
-        "static": static,
-        "read": read,
-        "follows": follows,
-        "bounds": bounds or None,
-    }
+    limits = zip(_COMPARISONS, (gt, ge, lt, le), strict=True)
+    bounds = {kind: x for kind, x in limits if x is not None} or None
+    given: dict[str, Any] = {"help": help, "static": static, "read": read, "follows": follows}
+    given |= {"only_if": only_if, "bounds": bounds}
     metadata = {name: value for name, value in given.items() if value is not None}
     return dataclasses.field(default=default, metadata=metadata)
 
 
 @dataclasses.dataclass(frozen=True)
 class Declaration:
-    """All that is known about one field."""
+    """The type of one field, and the arguments that `field` was given for it."""
 
     name: str
     type: Any
     default: Any
-    help: str
     static: bool
-    read: Callable[[Any, Path], Any] | None
-    follows: str | None
-    bounds: Mapping[str, float]
+    help: str = ""
+    read: Callable[[Any, Path], Any] | None = None
+    follows: str | None = None
+    only_if: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    bounds: Mapping[str, float] = dataclasses.field(default_factory=dict)
 
     @property
     def choices(self) -> tuple[str, ...]:
@@ -159,7 +163,11 @@ class Declaration:
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
 class Fields:
-    """A subclass is a frozen dataclass and a pytree, and validates its keyword arguments."""
+    """The base class of environments and agents.
+
+    A subclass is a frozen dataclass and a pytree. It declares its fields with `field`, takes them
+    as keyword arguments, and raises `FieldError` for one that is unknown or invalid.
+    """
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -184,7 +192,7 @@ class Fields:
 
     @classmethod
     def restored(cls, **values: Any) -> Self:
-        """An instance whose fields are each validated, but not against each other."""
+        """Returns an instance whose fields are each validated, but not against each other."""
         declared = declarations(cls).items()
         return cls.unchecked(
             {name: x.validate(values.get(name, x.default)) for name, x in declared}
@@ -192,7 +200,7 @@ class Fields:
 
     @classmethod
     def unchecked(cls, values: Mapping[str, Any]) -> Self:
-        """An instance that takes its fields from `values` as they are."""
+        """Returns an instance that takes its fields from `values` without any validation."""
         instance = object.__new__(cls)
         for name in declarations(cls):
             object.__setattr__(instance, name, values[name])
@@ -202,56 +210,61 @@ class Fields:
         """Override to check fields against each other; raise `FieldError` on a conflict."""
 
     def unused(self) -> dict[str, str]:
-        """Override to name the fields that have no effect, each with the field that decides so."""
-        return {}
+        """Returns the fields that have no effect, each with the field that switches it off."""
+        values, unused = self.as_dict(), dict[str, str]()
+        for name, declaration in declarations(type(self)).items():
+            for switch, wanted in declaration.only_if.items():
+                if switch in values and not _is_on(values[switch], wanted):
+                    unused.setdefault(name, switch)
+        return unused
 
     def changed(self) -> list[str]:
-        """The fields that are known not to have their defaults."""
+        """Returns the names of the fields that are known to differ from their defaults."""
         values = {name: x for name, x in self.as_dict().items() if not _is_traced(x)}
         declared = declarations(type(self))
         return [name for name, x in values.items() if not np.array_equal(x, declared[name].default)]
 
     def given(self) -> list[str]:
-        """The fields that have been given a value, even if that is their default."""
+        """Returns the names of the fields that were set, even if to their defaults."""
         named, changed = vars(self).get("_given", ()), self.changed()
         values = self.as_dict().items()
         return [name for name, x in values if name in changed or (name in named and x is not None)]
 
     def as_dict(self) -> dict[str, Any]:
-        """Every field by name."""
+        """Returns the value of every field, by name."""
         return {name: getattr(self, name) for name in declarations(type(self))}
 
     def replace(self, **changes: Any) -> Self:
-        """A validated copy with some fields changed."""
+        """Returns a validated copy with the fields in `changes` changed."""
         return self.recast(type(self), **changes)
 
     def recast(self, cls: type[Other], /, **changes: Any) -> Other:
-        """The same as an instance of `cls`, which has these fields among its own."""
+        """Returns an instance of `cls` with these fields, which it must have, and `changes`."""
         copy = cls(**self.as_dict() | changes)
         object.__setattr__(copy, "_given", frozenset({*vars(self).get("_given", ()), *changes}))
         return copy
 
 
 def subclass(name: str, base: type, fields: Mapping[str, tuple[Any, Any]], **namespace: Any) -> Any:
-    """A class with fields that are known only at run time, each as its type and its `field`."""
+    """Creates a subclass of `base` at run time, with `fields` as pairs of a type and a `field`."""
     namespace |= {key: declared for key, (_, declared) in fields.items()}
     annotations = {key: kind for key, (kind, _) in fields.items()}
     return type(name, (base,), namespace | {"__annotations__": annotations, "__module__": __name__})
 
 
 def check_used(settings: Sequence[Fields]) -> None:
-    """Refuses a field that was given a value and has no effect in any of these settings."""
-    used = {name for each in settings for name in each.as_dict().keys() - each.unused().keys()}
-    for each in settings:
-        for name in each.unused().keys() - used:
+    """Raises `UnusedFieldError` for a field that was set and has no effect in any of `settings`."""
+    switches = [each.unused() for each in settings]
+    pairs = list(zip(settings, switches, strict=True))
+    used = {name for each, unused in pairs for name in each.as_dict().keys() - unused.keys()}
+    for each, unused in pairs:
+        for name in unused.keys() - used:
             if name in each.changed():
-                raise UnusedFieldError(
-                    name, each.unused()[name], getattr(each, each.unused()[name])
-                )
+                raise UnusedFieldError(name, unused[name], getattr(each, unused[name]))
 
 
 def declarations(cls: type) -> dict[str, Declaration]:
-    """The fields of a `Fields` subclass."""
+    """Returns the declarations of the fields of a `Fields` subclass, by name."""
     return _declarations(cls)
 
 
@@ -260,16 +273,18 @@ def _declarations(cls: type) -> dict[str, Declaration]:
     hints = typing.get_type_hints(cls)
     declared = {}
     for name in (entry.name for entry in dataclasses.fields(cls)):
-        metadata: dict[str, Any] = {"help": "", "bounds": {}} | dict.fromkeys(
-            ("static", "read", "follows")
-        )
+        metadata: dict[str, Any] = {"static": float not in _parts(hints[name])}
         for base in reversed(cls.__mro__):
             if inherited := vars(base).get("__dataclass_fields__", {}).get(name):
                 metadata |= inherited.metadata
-        if metadata["static"] is None:
-            metadata["static"] = float not in _parts(hints[name])
         declared[name] = Declaration(name, hints[name], getattr(cls, name, REQUIRED), **metadata)
     return declared
+
+
+def _is_on(switch: Any, wanted: Any) -> bool:
+    if isinstance(switch, jax.Array | np.ndarray):  # traced or stacked, so it may be anything
+        return True
+    return bool(wanted(switch) if callable(wanted) else switch == wanted)
 
 
 def _flatten(instance: Fields) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:

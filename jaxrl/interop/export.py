@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxrl import engine, planning
-from jaxrl.agents.policies import GreedyPolicy
+from jaxrl.components.policies import GreedyPolicy
 from jaxrl.core import Env, Policy, Transition
 
 PLATFORMS = ("cpu", "cuda", "tpu")

@@ -14,7 +14,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from jaxrl.agents.networks import Convolutions
+from jaxrl.components.layers import Convolutions
 from jaxrl.config import registry
 from jaxrl.config.settings import FitSettings, Settings
 from jaxrl.core import Agent, Fields, InputError

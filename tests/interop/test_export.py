@@ -8,8 +8,8 @@ import pytest
 
 import jaxrl
 from jaxrl import agents, envs
-from jaxrl.agents.policies import TablePolicy
 from jaxrl.agents.random import RandomPolicy
+from jaxrl.components.policies import TablePolicy
 
 KEY = jax.random.key(0)
 WITHOUT_JAXRL = """

@@ -127,7 +127,7 @@ def wrapped_class(wrapper: type[Wrapper], inner: type[Env]) -> Any:
     copies = {}
     for name, x in fields.items():
         options: Any = {"help": x.help, "static": x.static, "read": x.read, "follows": x.follows}
-        copies[name] = x.type, field(x.default, **options | dict(x.bounds))
+        copies[name] = x.type, field(x.default, only_if=x.only_if, **options | dict(x.bounds))
     name = f"{wrapper.__name__}[{inner.__name__}]"
     return subclass(name, wrapper, copies, __doc__=wrapper.__doc__, inner_class=inner)
 

@@ -38,8 +38,16 @@ FORMAT = 2
 # A leaf is stored under its attribute path. Each row maps the start of a path as it is today to
 # the start of its stored name, and the first row that matches applies. Rows for `agent_state`,
 # `memory` and policies apply only where the agent's state, or the policy, has a class of ours.
-_MEMBER_NAMES: dict[str, str] = {}
-_POLICY_NAMES: dict[str, str] = {}
+_MEMBER_NAMES = {
+    "agent_state.online": "agent_state",
+    "agent_state.target.params": "agent_state.target_params",
+    "agent_state.target.phase": "agent_state.target_phase",
+    "agent_state.window": "agent_state.pending",
+    "agent_state.last_step": "agent_state.pending",
+    "agent_state.buffer.priorities": "agent_state.priorities",
+    "agent_state.buffer": "agent_state.replay",
+}
+_POLICY_NAMES = {"network.params": "params", "network.reward_scale": "reward_scale"}
 
 # These are the fields of `RunSpec` in run.json. The key of a renamed field stays as it is.
 _SPEC_KEYS = {x: x for x in ("unit", "rank_by", "direction", "gamma", "seeds", "confirm_points")}
@@ -116,6 +124,14 @@ def _read_leaf(arrays: Arrays, name: str, like: Any, count: int) -> NDArray[Any]
     stored = arrays.get(name, arrays.get(name.removesuffix(".value")))
     if not like.size or (stored is None and name.endswith(".residue")):
         stored = np.zeros(shape, like.dtype)
+    # Format 1 did not keep an experience's `mask`, which none of its agents reads. In a replay
+    # buffer, that takes the last of the one-byte columns.
+    if stored is None and name.endswith(".pending.experiences.mask"):
+        stored = np.ones(shape, bool)
+    if stored is not None and name.endswith(".replay.rows.1") and stored.shape[2] < shape[2]:
+        stored = np.pad(
+            stored, [(0, 0), (0, 0), (0, shape[2] - stored.shape[2])], constant_values=1
+        )
     if stored is None or stored.shape != shape:
         raise InputError(f"The stored {name} does not fit. Did the code change?")
     # NumPy stores a dtype that is not its own, such as bfloat16, as plain bytes.

@@ -1,0 +1,182 @@
+"""The deep Q-network (Mnih et al., 2015).
+
+After every `rollout_length` steps of each instance, DQN does this:
+
+1. It folds the steps into n-step experiences and stores them in the replay buffer.
+2. Once `learning_starts` steps have passed, it repeats `updates` times: sample a minibatch, compute
+   each experience's target, and take a gradient step on the mean Huber loss of the TD errors.
+3. It moves the target network toward the online network.
+
+To change the algorithm, subclass `DQN` and override `target`, `loss`, `sample` or `build_network`.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import linen as nn
+from jax import Array
+
+from jaxrl import rules
+from jaxrl.components import exploration, networks, optimizers, replay, target_network
+from jaxrl.components.buffer import Batch, ReplayBuffer
+from jaxrl.components.n_step import Experience, NStepWindow
+from jaxrl.components.policies import NetworkPolicy, ValueNetwork
+from jaxrl.core import Agent, Budget, Clock, Env, Metrics, Transition, field
+
+
+class DQNState(NamedTuple):
+    """What DQN learns and stores. The buffer is None if replay is switched off."""
+
+    online: optimizers.TrainState
+    target: target_network.TargetNetwork
+    window: NStepWindow
+    buffer: ReplayBuffer | None
+    clock: Clock
+
+
+class DQN(
+    exploration.ExtendedExplorationSettings,
+    target_network.TargetNetworkSettings,
+    replay.ReplaySettings,
+    optimizers.OptimizerSettings,
+    networks.QNetworkSettings,
+    Agent,
+):
+    """Fits a Q-network to replayed experience, with targets from a slow copy of itself.
+
+    Each improvement is a switch, and so are the replay buffer and the target network. With neither
+    of those and n_step=1, it is online Q-learning with a network.
+    """
+
+    gamma: float = field(0.99, ge=0, le=1, help="Discount factor.")
+    double: bool = field(
+        True,
+        only_if={"target_network": True},
+        help="Double DQN: the online network chooses the action that the target network values.",
+    )
+    huber_delta: float = field(1.0, gt=0, help="Error at which the Huber loss turns linear.")
+
+    default_num_envs = 16
+
+    def init(self, key: Array, env: Env, budget: Budget) -> DQNState:
+        """Returns a random network, a copy of it as the target network, and an empty buffer."""
+        online = optimizers.init(self, key, self.build_network(env), env.observation_space)
+        window = NStepWindow.empty(env, self.n_step, budget.num_envs)
+        buffer = replay.init(self, env, budget.num_envs)
+        target = target_network.init(self, online)
+        return DQNState(online, target, window, buffer, Clock.start(budget))
+
+    def act(
+        self, state: DQNState, memory: Any, observation: Array, mask: Array | None, noise: Any
+    ) -> tuple[Any, Array]:
+        """Explores around the online network's Q-values, by default epsilon-greedily."""
+        q = self.policy(state).q_values(observation)
+        return exploration.choose_extended(self, q, mask, state.clock, noise, memory)
+
+    def learn(
+        self, state: DQNState, memory: Any, transitions: Transition, noise: Any
+    ) -> tuple[DQNState, Any, Metrics]:
+        """Stores a rollout, takes `updates` gradient steps, and updates the target network."""
+        window, latest = state.window.push(transitions, self.gamma)
+        buffer = state.buffer.add(latest) if state.buffer else None
+        clock = state.clock.advance(steps := transitions.reward.size)
+        ready = replay.can_learn(self, clock)
+
+        def update(carry: Any, noise: Any) -> tuple[Any, Array]:
+            online, buffer = carry
+            batch = self.sample(buffer, noise, state.clock) if self.replay else Batch(latest)
+            items = batch.experiences._replace(reward=self.reward_scale * batch.experiences.reward)
+
+            def mean_loss(params: Any) -> tuple[Array, Array]:
+                both = online.module.bind(params), state.target.bind(online)
+                losses, errors = jax.vmap(lambda item: self.loss(*both, item))(items)
+                return jnp.mean(batch.weights * losses), errors
+
+            updated, (loss, errors) = optimizers.gradient_step(
+                self, online, mean_loss, state.clock, has_aux=True, enabled=ready
+            )
+            buffer = replay.update_priorities(self, buffer, batch, errors, enabled=ready)
+            return (updated, buffer), jnp.where(ready, loss, jnp.nan)
+
+        (online, buffer), losses = jax.lax.scan(update, (state.online, buffer), noise, self.updates)
+        target = target_network.update(self, state.target, online, steps)
+        return DQNState(online, target, window, buffer, clock), memory, {"loss": jnp.mean(losses)}
+
+    def policy(self, state: DQNState) -> NetworkPolicy:
+        """Returns the greedy policy of the online network."""
+        return NetworkPolicy(ValueNetwork.of(state.online, self.reward_scale))
+
+    def build_network(self, env: Env) -> nn.Module:
+        """Returns the Flax module whose `__call__` maps one observation to `[actions]` Q-values."""
+        return networks.q_network(self, env)
+
+    def sample(self, buffer: ReplayBuffer, noise: Any, clock: Clock) -> Batch:
+        """Samples a minibatch with replacement: uniformly, or by priority if `prioritized`.
+
+        Args:
+            buffer: The replay buffer, which includes the latest rollout.
+            noise: This gradient step's entry of what `learn_noise` declares.
+            clock: The progress of training, for schedules.
+
+        Returns:
+            The `[batch_size]` experiences, with the weights of their losses.
+        """
+        return replay.sample(self, buffer, noise, clock)
+
+    def target(self, online: Any, target: Any, item: Experience) -> Array:
+        """Computes the value that Q(s, a) should have. No gradient flows through it.
+
+        Args:
+            online: The online network, as a function from one observation to `[actions]` values.
+            target: The target network likewise, or the online one if `target_network` is off.
+            item: One n-step experience. Its `reward` is the discounted sum of its rewards times
+                `reward_scale`, and its `discount` is gamma**n, or 0 if the episode terminated.
+
+        Returns:
+            The scalar `reward + discount * target(s')[a']`, where a' is the best legal action by
+                the online network if `double`, and otherwise by the target network.
+        """
+        reward, discount, mask = item.reward, item.discount, item.next_mask
+        next_q = target(item.next_observation)
+        if self.double and self.target_network:
+            selector_q = online(item.next_observation)
+            return rules.double_q_target(reward, discount, next_q, selector_q, mask)
+        return rules.q_target(reward, discount, next_q, mask)
+
+    def loss(self, online: Any, target: Any, item: Experience) -> tuple[Array, Array]:
+        """Computes the Huber loss of one experience's TD error.
+
+        Args:
+            online: The online network, through which the gradient flows.
+            target: The target network, through which it does not.
+            item: One n-step experience, as for `target`.
+
+        Returns:
+            The scalar loss, and the scalar error whose size sets the experience's priority.
+        """
+        value = jax.lax.stop_gradient(self.target(online, target, item))
+        error = value - rules.pick(online(item.observation), item.action)
+        return optax.huber_loss(error, delta=self.huber_delta), error
+
+    def initial_memory(self, state: DQNState) -> Any:
+        """Starts an episode without an exploratory action to repeat."""
+        return exploration.extended_memory(self)
+
+    def act_noise(self, env: Env) -> Any:
+        """Declares the draws for exploring."""
+        return exploration.extended_noise(self)
+
+    def learn_noise(self, env: Env, num_envs: int) -> Any:
+        """Declares the draws for `sample`, with a leading axis of `updates`."""
+        return replay.sample_noise(self, num_envs)
+
+    def check_env(self, env: Env) -> None:
+        """Checks that the network fits `env`, and that the optimizer works."""
+        networks.check_q_network(self, env)
+        optimizers.check(self)
+
+    def check_budget(self, budget: Budget) -> None:
+        """Checks that learning starts within `budget`."""
+        replay.check_budget(self, budget)
