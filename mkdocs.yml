@@ -71,7 +71,7 @@ plugins:
           options:
             docstring_style: google
             docstring_section_style: list
-            filters: ["!^_"]
+            filters: ["!^_", "^__call__$"]
             group_by_category: false
             members_order: source
             merge_init_into_class: true

@@ -59,7 +59,9 @@ class QNetworkSettings(NetworkSettings):
     """The fields of a network with one output for each discrete action."""
 
     network: Any = field(
-        None, read=_read_network, help="Your own Flax module, from one observation to its Q-values."
+        None,
+        read=_read_network,
+        help="Your own Flax module for Q-values. By default the built-in layers.",
     )
     dueling: bool = field(False, only_if=_BUILT_IN, help="Dueling head: state value + advantages.")
 

@@ -18,7 +18,7 @@ from jaxrl.components.optimizers import TrainState
 from jaxrl.components.requirements import num_actions
 from jaxrl.core import Discrete, Env, InputError, Policy, Space
 from jaxrl.core.noise import Uniform, draw, sample
-from jaxrl.core.spaces import described, outside
+from jaxrl.core.spaces import describe_range, outside
 
 ACTIONS_AT_ONCE = 16  # whose afterstates are valued together
 
@@ -139,7 +139,9 @@ def check_observation(space: Space, observation: Any) -> Array:
     if isinstance(space, Discrete) and not isinstance(observation, jax.core.Tracer):
         values = np.asarray(observation)
         if values.dtype.kind not in "iu" or outside(space, values.ravel()).any():
-            raise InputError(f"An observation is a whole number {described(space)}, not {values}.")
+            raise InputError(
+                f"An observation is a whole number {describe_range(space)}, not {values}."
+            )
     return array
 
 

@@ -29,7 +29,10 @@ class TableSettings(Fields):
         None, gt=0, le=1, help="Constant step size. By default steps shrink with the visit count."
     )
     visit_exponent: float | None = field(
-        None, ge=0, le=1, help="An entry's nth step is divided by n to this power; 1 averages."
+        None,
+        ge=0,
+        le=1,
+        help="The nth step is divided by n to this power. By default 0.6 (bandits 1); 0 with learning_rate.",
     )
 
     default_exponent: ClassVar[float] = 0.6  # where neither of the two is given

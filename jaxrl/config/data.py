@@ -13,7 +13,7 @@ import numpy as np
 
 from jaxrl.core import Box, Discrete, Env, FieldError, InputError, Transition
 from jaxrl.core.errors import suggest
-from jaxrl.core.spaces import described, outside
+from jaxrl.core.spaces import describe_range, outside
 
 Data = Transition | Mapping[str, Any] | str | os.PathLike[str]
 
@@ -112,11 +112,13 @@ def _column(name: str, values: Any, batch: tuple[int, ...], like: Any, space: An
     column = column.reshape(-1, *like.shape)
     if isinstance(space, Box):
         for index in np.flatnonzero(outside(space, column)):
-            raise FieldError(key, f"is outside its space, {described(space)}, in sample {index}.")
+            raise FieldError(
+                key, f"is outside its space, {describe_range(space)}, in sample {index}."
+            )
         if (
             values.dtype.kind == "f"
             and like.dtype == np.uint8
             and column.max() == 1 < space.high.max()
         ):
-            raise FieldError(key, f"looks scaled to [0, 1]. Give it {described(space)}.")
+            raise FieldError(key, f"looks scaled to [0, 1]. Give it {describe_range(space)}.")
     return column

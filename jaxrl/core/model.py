@@ -237,7 +237,7 @@ def _start(start: ArrayLike, states: int) -> Any:
     return _normalized(probabilities)
 
 
-def policy_table(policy: ArrayLike, mask: Any) -> Any:
+def policy_probabilities(policy: ArrayLike, mask: Any) -> Any:
     """Validates a tabular policy and converts it to action probabilities.
 
     Args:

@@ -136,7 +136,7 @@ def outside(space: Space, values: Any) -> Any:
     return ~inside.all(axis=tuple(range(-len(space.shape), 0)))
 
 
-def described(space: Space) -> str:
+def describe_range(space: Space) -> str:
     """Returns the range of a space in words, for messages."""
     return "from {} to {}".format(*_bounds(space))
 

@@ -5,7 +5,7 @@ from jaxrl.engine.cohort import Callbacks, Cohort, Snapshot, Trained
 from jaxrl.engine.datasets import collect
 from jaxrl.engine.evaluation import Evaluation, evaluate_members
 from jaxrl.engine.loop import Member
-from jaxrl.engine.plan import Duration, Plan
+from jaxrl.engine.plan import Plan
 from jaxrl.engine.population import Population, use_all_cores
 from jaxrl.engine.programs import nbytes, shapes_of, signature
 from jaxrl.engine.progress import PHASES, Listener, Progress, Timer

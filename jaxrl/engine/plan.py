@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +12,6 @@ MAX_STEPS, MAX_ROLLOUT_STEPS, MAX_CURVE_POINTS = 2**53, 2**24, 100_000
 # Metrics are summed in float32 over a segment, and Ctrl-C waits for its end. So a segment is at
 # most this long, or else a single rollout.
 SEGMENT_STEPS_OF_INSTANCE, SEGMENT_STEPS_OF_MEMBER = 2**10, 2**24
-
-Duration = dict
 
 
 class Plan(Fields):
@@ -47,11 +44,6 @@ class Plan(Fields):
             raise FieldError("num_envs", f"makes a rollout too large. Lower it to {most}.")
         steps = asked.rollouts * asked.rollout_steps
         return asked.replace(steps=steps, curve_points=min(asked.curve_points, asked.rollouts))
-
-    @classmethod
-    def of(cls, agent: Agent, duration: Any) -> "Plan":
-        """Calls `for_agent`."""
-        return cls.for_agent(agent, **duration)
 
     @property
     def rollout_steps(self) -> int:

@@ -82,7 +82,9 @@ def _ties_matter(env: Env, policy: GreedyPolicy) -> bool:
     env, policies = env.for_evaluation().fixed(key), (policy, _FirstGreedy(policy))
     if planning.has_model(env):
         model = planning.model_of(env)
-        tables = [np.nan_to_num(planning.Answers.of(x, model).probabilities) for x in policies]
+        tables = [
+            np.nan_to_num(planning.PolicyOutputs.of(x, model).probabilities) for x in policies
+        ]
         if np.array_equal(*tables):
             return False
         scores = [

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from jaxrl.backend import float64, gpu_options
 from jaxrl.backend.indexing import fused_gather, gather
-from jaxrl.planning.sparse_mdp import EPSILON, Flags, Floats, SparseMDP
+from jaxrl.planning.sparse_mdp import EPSILON, BoolArray, FloatArray, SparseMDP
 
 # A model with many states and few outcomes is written out term by term.
 UNROLLED_STATES, UNROLLED_OUTCOMES = 500, 64
@@ -46,7 +46,7 @@ class _Terms(struct.PyTreeNode):
     sums: tuple[tuple[int, tuple[tuple[int, int], ...]], ...] = struct.field(pytree_node=False)
 
     @classmethod
-    def of(cls, following: NDArray[np.int32], weight: Floats, reward: Floats) -> "_Terms":
+    def of(cls, following: NDArray[np.int32], weight: FloatArray, reward: FloatArray) -> "_Terms":
         kept: dict[tuple[Any, bytes], int] = {}
         rows: list[Array] = []
         added_state = reward.shape[1] - 1
@@ -78,8 +78,8 @@ class _Terms(struct.PyTreeNode):
 
 
 def iterate(
-    process: SparseMDP, allowed: Flags, gamma: float, threshold: float, most: int
-) -> tuple[Floats, int, bool]:
+    process: SparseMDP, allowed: BoolArray, gamma: float, threshold: float, most: int
+) -> tuple[FloatArray, int, bool]:
     """Runs value iteration from zeros until the values converge.
 
     Args:
@@ -103,7 +103,7 @@ def iterate(
         return value[:-1], done, not moving
 
 
-def induct(process: SparseMDP, gamma: float, steps: int) -> tuple[Floats, NDArray[np.int32]]:
+def induct(process: SparseMDP, gamma: float, steps: int) -> tuple[FloatArray, NDArray[np.int32]]:
     """Returns the optimal values with `steps` to go, and the `[steps, states]` actions in order."""
     with float64():
         tables, last = _tables(process, process.legal, gamma), np.zeros(process.states + 1)
@@ -112,7 +112,7 @@ def induct(process: SparseMDP, gamma: float, steps: int) -> tuple[Floats, NDArra
         return value[:-1], policy[:, :-1]
 
 
-def _tables(process: SparseMDP, allowed: Flags, gamma: float) -> _Tables | _Terms:
+def _tables(process: SparseMDP, allowed: BoolArray, gamma: float) -> _Tables | _Terms:
     states, actions, outcomes = process.going.shape
     following = np.full((actions, outcomes, states + 1), states, np.int32)
     weight = np.zeros(following.shape)

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from jaxrl.core import Env, FiniteModel
 from jaxrl.planning import optimization
-from jaxrl.planning.markov_chains import FACTORISE_STATES, MarkovChain
+from jaxrl.planning.markov_chains import MAX_LU_STATES, MarkovChain
 from jaxrl.planning.models import models_of
 from jaxrl.planning.reachability import distances, reachable
 from jaxrl.planning.solution import from_start
-from jaxrl.planning.sparse_mdp import Floats, SparseMDP
+from jaxrl.planning.sparse_mdp import FloatArray, SparseMDP
 
 STATES_AT_ONCE = 256  # A network reads each state as a one-hot vector.
 MAX_ITERATIONS = 10**6
@@ -58,7 +58,7 @@ class SolvedModels:
         reached = reachable(self.process, self.start)
         # These are the state-action pairs that an episode can reach, and a learner can know about.
         self.live = models.mask & reached.reshape(*self.start.shape, 1)
-        self._optimal: dict[float, Floats] = {}
+        self._optimal: dict[float, FloatArray] = {}
 
     @classmethod
     def of(cls, envs: Sequence[Env]) -> "SolvedModels":
@@ -70,10 +70,10 @@ class SolvedModels:
         """Returns the models that the first `count` of stacked environments draw with `keys`."""
         return cls(models_of(jax.tree.map(lambda x: x[:count], jax.device_get(_draw(envs, keys)))))
 
-    def optimal_q(self, gamma: float) -> Floats:
+    def optimal_q(self, gamma: float) -> FloatArray:
         """Returns `[models, states, actions]` values, not finite where there is no optimum."""
         if gamma not in self._optimal:
-            warm = self.start.shape[1] > FACTORISE_STATES
+            warm = self.start.shape[1] > MAX_LU_STATES
             values = optimization.policy_iteration(self.process, gamma, MAX_ITERATIONS, warm)
             self._optimal[gamma] = _rounded(values.q).reshape(self.live.shape)
         return self._optimal[gamma]
@@ -95,13 +95,13 @@ class ExactEvaluator:
         models: SolvedModels,
         model: NDArray[Any],
         gamma: float,
-        own_gamma: Floats,
+        own_gamma: FloatArray,
         time_limit: NDArray[Any] | None,
     ) -> None:
         self._models, self._model, self._start = models, model, models.start[model]
         self._gamma, self._own_gamma, self._time_limit = gamma, own_gamma, time_limit
 
-    def __call__(self, outputs: PolicyOutputs) -> dict[str, Floats]:
+    def __call__(self, outputs: PolicyOutputs) -> dict[str, FloatArray]:
         """Returns `[members]` results by name, for outputs with a leading member axis.
 
         The scores count the time limit, while the optimality gap and the errors ignore it.
@@ -115,7 +115,7 @@ class ExactEvaluator:
         reached = np.isfinite(distances(chain.matrix, self._start.ravel() > 0))
         chain, reached = chain.within(reached), reached.reshape(self._start.shape)
 
-        def spread(values: Floats) -> Floats:
+        def spread(values: FloatArray) -> FloatArray:
             full = np.zeros(reached.shape)
             full[reached] = _rounded(values)
             return full
@@ -134,7 +134,7 @@ class ExactEvaluator:
         broken = (reached & ~usable[..., 0]).any(axis=1)
         return {name: np.where(broken, np.nan, x) for name, x in results.items()}
 
-    def _scores(self, chain: MarkovChain, reached: Any) -> dict[str, Floats]:
+    def _scores(self, chain: MarkovChain, reached: Any) -> dict[str, FloatArray]:
         if self._time_limit is None:
             return {}
         member, start = reached.nonzero()[0], self._start[reached]
@@ -147,7 +147,7 @@ class ExactEvaluator:
             zip(("return", "discounted_return", "episode_length"), _rounded(scores), strict=True)
         )
 
-    def _q_error(self, q: Any) -> Floats:
+    def _q_error(self, q: Any) -> FloatArray:
         errors = np.zeros(len(q))
         for gamma in np.unique(self._own_gamma):
             members = self._own_gamma == gamma
@@ -162,10 +162,7 @@ def _draw(envs: Env, keys: jax.Array) -> Env:
     return jax.vmap(lambda env, key: env.draw(key))(envs, keys)
 
 
-def _rounded(values: Floats) -> Floats:
+def _rounded(values: FloatArray) -> FloatArray:
     usual = np.isfinite(values) & (np.abs(values) > 1e-290)
     scale = 10.0 ** (DIGITS - 1 - np.floor(np.log10(np.abs(np.where(usual, values, 1)))))
     return np.where(usual, np.round(values * scale) / scale, values)
-
-
-Answers, Grader, Problems = PolicyOutputs, ExactEvaluator, SolvedModels

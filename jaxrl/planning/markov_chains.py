@@ -9,11 +9,11 @@ from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
 from jaxrl.planning.reachability import distances
-from jaxrl.planning.sparse_mdp import EPSILON, Flags, Floats, SparseMDP, action_mixture
+from jaxrl.planning.sparse_mdp import EPSILON, BoolArray, FloatArray, SparseMDP, action_mixture
 
 # LU factorization is fast for small chains, and for large ones that mix slowly, such as maps. A
 # chain that mixes fast would fill in the factors, but a few Krylov iterations solve it.
-FACTORISE_STATES = 1000
+MAX_LU_STATES = 1000
 KRYLOV_ITERATIONS = 100
 NEGLIGIBLE_PROBABILITY = 1e-30  # that the episode is still running
 
@@ -31,13 +31,13 @@ class MarkovChain:
     """
 
     matrix: Any
-    reward: Floats
-    ends: Flags
+    reward: FloatArray
+    ends: BoolArray
     part: int
 
     @classmethod
     def of(
-        cls, mdp: SparseMDP, policies: Floats, parts: NDArray[Any] | None = None
+        cls, mdp: SparseMDP, policies: FloatArray, parts: NDArray[Any] | None = None
     ) -> "MarkovChain":
         """Builds the chains that policies induce in an MDP.
 
@@ -60,7 +60,7 @@ class MarkovChain:
         matrix = sparse.csr_array((moves.data, indices, indptr), shape=(len(states), len(states)))
         return cls(matrix, mix @ mdp.reward.ravel(), mix @ mdp.ends.ravel() > 0, size)
 
-    def within(self, states: Flags) -> "MarkovChain":
+    def within(self, states: BoolArray) -> "MarkovChain":
         """Restricts the chain to the states in a mask. A transition that leaves them ends it."""
         if states.all():
             return self
@@ -68,7 +68,7 @@ class MarkovChain:
         ends = self.ends[states] | (rows @ ~states > 0)
         return MarkovChain(rows[:, states], self.reward[states], ends, self.part)
 
-    def values(self, gamma: Any) -> tuple[Floats, float]:
+    def values(self, gamma: Any) -> tuple[FloatArray, float]:
         """Solves the Bellman equation for the value of each state.
 
         Without discounting, a state from which rewards accumulate forever is worth plus or minus
@@ -95,7 +95,7 @@ class MarkovChain:
         residual, slack = np.abs(system @ solved - sides).max(axis=0) + rounding
         return value, float(residual * solved[:, 1].max() / (1 - slack) if slack < 1 else np.inf)
 
-    def _recurrent_values(self, ends: Flags) -> tuple[Floats, Flags]:
+    def _recurrent_values(self, ends: BoolArray) -> tuple[FloatArray, BoolArray]:
         """Returns the values that recurrent classes determine, and the states left to solve."""
         value = np.zeros(len(ends))
         if ends.all():
@@ -110,7 +110,7 @@ class MarkovChain:
         value[gains], value[loses], value[gains & loses] = np.inf, -np.inf, np.nan
         return value, ~(recurrent | gains | loses)
 
-    def _drifts(self, component: NDArray[Any], recurrent: Flags) -> Floats:
+    def _drifts(self, component: NDArray[Any], recurrent: BoolArray) -> FloatArray:
         """Returns a number with the sign of each recurrent class's mean reward; NaN on a tie."""
         gains = np.bincount(component, recurrent & (self.reward > 0)) > 0
         loses = np.bincount(component, recurrent & (self.reward < 0)) > 0
@@ -124,7 +124,7 @@ class MarkovChain:
             drift[mixed] = np.where(np.abs(rounds) > 2 * error, rounds, np.nan)
         return drift
 
-    def totals(self, start: Floats, horizon: int, gamma: float) -> Floats:
+    def totals(self, start: FloatArray, horizon: int, gamma: float) -> FloatArray:
         """Computes the expected return, discounted return and length within a horizon.
 
         Where it is cheaper, the transition matrix is squared to take two steps at once, so that the
@@ -165,8 +165,8 @@ class MarkovChain:
         return bool(products <= 1.5 * step.nnz or squaring_cost < stepping_cost)
 
 
-def _solve(system: Any, sides: Floats, part: int) -> Floats:
-    if part > FACTORISE_STATES:
+def _solve(system: Any, sides: FloatArray, part: int) -> FloatArray:
+    if part > MAX_LU_STATES:
         with np.errstate(all="ignore"):
             options = {"rtol": 1e-15, "maxiter": KRYLOV_ITERATIONS}
             attempt = np.transpose([linalg.bicgstab(system, x, **options)[0] for x in sides.T])

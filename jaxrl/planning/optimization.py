@@ -10,7 +10,7 @@ from jaxrl.planning import backups
 from jaxrl.planning.markov_chains import MarkovChain
 from jaxrl.planning.reachability import almost_sure_subset, closed_subset, distances, policy_towards
 from jaxrl.planning.solution import SolverResult
-from jaxrl.planning.sparse_mdp import EPSILON, Flags, Floats, SparseMDP
+from jaxrl.planning.sparse_mdp import EPSILON, BoolArray, FloatArray, SparseMDP
 
 # Value iteration that only warm-starts policy iteration stops here, converged or not.
 WARM_ITERATIONS = 10_000
@@ -105,7 +105,7 @@ def horizon_bound(mdp: SparseMDP, gamma: float, horizon: int) -> float:
 
 
 def _improve(
-    mdp: SparseMDP, gamma: float, policy: NDArray[Any], absorbing: Flags, limit: int
+    mdp: SparseMDP, gamma: float, policy: NDArray[Any], absorbing: BoolArray, limit: int
 ) -> SolverResult:
     previous, done = None, 0
     while True:
@@ -131,7 +131,7 @@ def _improve(
     return SolverResult(value, q, policy, converged, done, error)
 
 
-def _possibly_unbounded(mdp: SparseMDP, endless: Flags, policy: NDArray[Any]) -> Flags:
+def _possibly_unbounded(mdp: SparseMDP, endless: BoolArray, policy: NDArray[Any]) -> BoolArray:
     """Finds the states of endless loops that cannot be shown to lose reward under every policy.
 
     A loop loses reward on average if each of its steps does so after shaping with some potential.
@@ -149,7 +149,12 @@ def _possibly_unbounded(mdp: SparseMDP, endless: Flags, policy: NDArray[Any]) ->
 
 
 def _greedy_policy(
-    mdp: SparseMDP, q: Floats, gamma: float, absorbing: Flags, slack: float, fallback: NDArray[Any]
+    mdp: SparseMDP,
+    q: FloatArray,
+    gamma: float,
+    absorbing: BoolArray,
+    slack: float,
+    fallback: NDArray[Any],
 ) -> NDArray[Any]:
     """Picks nearly optimal actions that really collect their value, and elsewhere `fallback`."""
     allowed, exits = _ties(q, slack) & np.isfinite(q), mdp.ends
@@ -159,10 +164,10 @@ def _greedy_policy(
     return np.where(allowed.any(axis=1), policy_towards(mdp, allowed, exits), fallback)
 
 
-def _ties(q: Floats, slack: Any) -> Flags:
+def _ties(q: FloatArray, slack: Any) -> BoolArray:
     return np.asarray(q >= (q.max(axis=1) - slack)[:, None])
 
 
-def _contraction_bound(mdp: SparseMDP, old: Floats, new: Floats, gamma: float) -> float:
+def _contraction_bound(mdp: SparseMDP, old: FloatArray, new: FloatArray, gamma: float) -> float:
     # Twice the rounding: once for the backup, and once for what counts as a tie.
     return float(gamma * np.abs(new - old).max() + 2 * mdp.rounding(old)) / (1 - gamma)

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csgraph
 
-from jaxrl.planning.sparse_mdp import Flags, Floats, SparseMDP
+from jaxrl.planning.sparse_mdp import BoolArray, FloatArray, SparseMDP
 
 logger = logging.getLogger("jaxrl")
 
 
-def distances(graph: Any, sources: Flags) -> Floats:
+def distances(graph: Any, sources: BoolArray) -> FloatArray:
     """Returns the fewest edges from any source to each node, or infinity if there is no path."""
     if not sources.any():
         return np.full(len(sources), np.inf)
@@ -24,7 +24,7 @@ def distances(graph: Any, sources: Flags) -> Floats:
     return np.asarray(csgraph.dijkstra(graph, indices=indices, unweighted=True, min_only=True))
 
 
-def reachable(mdp: SparseMDP, start: Floats) -> Flags:
+def reachable(mdp: SparseMDP, start: FloatArray) -> BoolArray:
     """Returns which states an episode can reach, and warns if none of them has a reward."""
     reached = np.isfinite(distances(mdp.moves(mdp.legal), start.ravel() > 0))
     if not mdp.reward[reached].any():
@@ -35,7 +35,7 @@ def reachable(mdp: SparseMDP, start: Floats) -> Flags:
     return reached
 
 
-def closed_subset(mdp: SparseMDP, allowed: Flags) -> Flags:
+def closed_subset(mdp: SparseMDP, allowed: BoolArray) -> BoolArray:
     """Returns the largest subset of `allowed` that never leads to a state without an action."""
     allowed = allowed.copy()
     lost = np.flatnonzero(~allowed.any(axis=1))
@@ -48,7 +48,7 @@ def closed_subset(mdp: SparseMDP, allowed: Flags) -> Flags:
     return allowed
 
 
-def almost_sure_subset(mdp: SparseMDP, allowed: Flags, exits: Flags) -> Flags:
+def almost_sure_subset(mdp: SparseMDP, allowed: BoolArray, exits: BoolArray) -> BoolArray:
     """Returns the largest subset of `allowed` that can reach one of `exits` with probability 1."""
     while True:
         allowed = closed_subset(mdp, allowed)
@@ -58,7 +58,7 @@ def almost_sure_subset(mdp: SparseMDP, allowed: Flags, exits: Flags) -> Flags:
         allowed[stuck] = False
 
 
-def policy_towards(mdp: SparseMDP, allowed: Flags, exits: Flags) -> NDArray[np.intp]:
+def policy_towards(mdp: SparseMDP, allowed: BoolArray, exits: BoolArray) -> NDArray[np.intp]:
     """Builds a deterministic policy that heads for an exit.
 
     In each state it considers the allowed actions that may get closer to an exit, and takes the one
@@ -87,5 +87,5 @@ def policy_towards(mdp: SparseMDP, allowed: Flags, exits: Flags) -> NDArray[np.i
     return np.where(nearer.any(axis=1), nearest, allowed.argmax(axis=1))
 
 
-def _distances_to(mdp: SparseMDP, allowed: Flags, exits: Flags) -> Floats:
+def _distances_to(mdp: SparseMDP, allowed: BoolArray, exits: BoolArray) -> FloatArray:
     return distances(mdp.moves(allowed).T, np.asarray((allowed & exits).any(axis=1)))

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxrl.core import FiniteModel
-from jaxrl.planning.sparse_mdp import Floats
+from jaxrl.planning.sparse_mdp import FloatArray
 
 
 class SolverResult(NamedTuple):
     """The fields of a `Solution` that a solver computes, on the states of a `SparseMDP`."""
 
-    value: Floats
-    q: Floats
+    value: FloatArray
+    q: FloatArray
     policy: NDArray[Any]
     converged: bool
     iterations: int
@@ -40,8 +40,8 @@ class Solution:
             and the policy's own value. It includes rounding errors.
     """
 
-    value: Floats
-    q: Floats
+    value: FloatArray
+    q: FloatArray
     policy: NDArray[Any]
     start_value: float
     converged: bool
@@ -55,7 +55,7 @@ class Solution:
         return cls(start_value=float(from_start(result.value, model.start)), **parts)
 
 
-def from_start(value: Floats, start: Floats) -> Any:
+def from_start(value: FloatArray, start: FloatArray) -> Any:
     """Averages the last axis under `start`. States of probability 0 may have infinite values."""
     with np.errstate(invalid="ignore"):
         return np.sum(np.where(start > 0, value, 0.0) * start, axis=-1)

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxrl.core import Env, FieldError, Fields, FiniteModel, InputError, Policy, field
-from jaxrl.core.model import numbers, policy_table
+from jaxrl.core.model import numbers, policy_probabilities
 from jaxrl.planning import optimization, reachability
-from jaxrl.planning.evaluation import Answers
+from jaxrl.planning.evaluation import PolicyOutputs
 from jaxrl.planning.markov_chains import MarkovChain
 from jaxrl.planning.models import model_of
 from jaxrl.planning.solution import Solution, SolverResult
@@ -105,12 +105,12 @@ def evaluate_policy(
     solver, model = Solver(gamma=gamma, horizon=horizon), _model(problem)
     gamma, horizon, mdp = solver.gamma, solver.horizon, SparseMDP.of(model)
     if isinstance(policy, Policy):
-        policy = np.nan_to_num(Answers.of(policy, model).probabilities)
+        policy = np.nan_to_num(PolicyOutputs.of(policy, model).probabilities)
     given = numbers("A policy", policy)
     per_step = given.shape == (horizon, model.states) and given.dtype.kind in "iu"
 
     def table(step: int) -> Any:
-        return policy_table(given[step] if per_step else given, model.mask)
+        return policy_probabilities(given[step] if per_step else given, model.mask)
 
     probabilities = table(-1)
     if horizon:

@@ -13,8 +13,8 @@ from jaxrl.core.model import check_model
 
 EPSILON = float(np.finfo(np.float64).eps)
 
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
+FloatArray = NDArray[np.float64]
+BoolArray = NDArray[np.bool_]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,10 +34,10 @@ class SparseMDP:
     """
 
     matrix: Any
-    reward: Floats
-    ends: Flags
-    legal: Flags
-    going: Flags
+    reward: FloatArray
+    ends: BoolArray
+    legal: BoolArray
+    going: BoolArray
 
     @classmethod
     def of(cls, model: FiniteModel) -> "SparseMDP":
@@ -77,12 +77,12 @@ class SparseMDP:
         """The transpose of `matrix`: for each state, the state-action pairs that lead to it."""
         return self.matrix.T.tocsr()
 
-    def backup(self, value: Floats, gamma: float) -> Floats:
+    def backup(self, value: FloatArray, gamma: float) -> FloatArray:
         """Returns the action values after one Bellman backup; minus infinity where illegal."""
         future = (self.matrix @ value).reshape(self.legal.shape)
         return np.where(self.legal, self.reward + gamma * future, -np.inf)
 
-    def rounding(self, value: Floats) -> float:
+    def rounding(self, value: FloatArray) -> float:
         """Bounds the rounding error of one backup, including that of the model's own numbers."""
         size = np.abs(self.reward).max() + np.abs(value[np.isfinite(value)]).max(initial=0.0)
         return float((self.going.shape[2] + 3) * EPSILON * size)

@@ -17,7 +17,7 @@ from jaxrl.report.solution import walkable
 from jaxrl.runs import statistics
 
 LEVELS = 12  # a field with more values than this is taken as continuous
-BLUE, GREY, RED = "#2563a8", "#8a8f98", "#c0392b"
+BLUE, GRAY, RED = "#2563a8", "#8a8f98", "#c0392b"
 
 
 class Curve(NamedTuple):
@@ -32,7 +32,7 @@ def ranking(labels: list[str], points: list[dict[str, Any]], score_name: str) ->
     axes = figure.subplots()
     for row, point in enumerate(points):
         scores = [score for score in point["scores"][:200] if score is not None]
-        axes.plot(scores, [row] * len(scores), "|", color=GREY, alpha=0.6)
+        axes.plot(scores, [row] * len(scores), "|", color=GRAY, alpha=0.6)
         if point["mean"] is not None and not point["diverged"]:
             axes.plot(point["interval"] or [point["mean"]] * 2, [row, row], color=BLUE, linewidth=2)
             axes.plot(point["mean"], row, "o", color=BLUE)
@@ -52,7 +52,7 @@ def curves(name: str, unit: str, leading: list[Curve], others: list[Curve]) -> F
     for curve in others:
         mean, _ = statistics.band(curve.values)
         known = np.isfinite(mean)
-        axes.plot(curve.steps[known], mean[known], color=GREY, linewidth=0.5, alpha=0.25)
+        axes.plot(curve.steps[known], mean[known], color=GRAY, linewidth=0.5, alpha=0.25)
     for curve in leading:
         mean, margin = statistics.band(curve.values)
         # A gap in a curve of training is no data; a graded curve is just measured less often.

@@ -9,7 +9,7 @@ import jax
 from jaxrl.backend import host_memory
 from jaxrl.core import InputError
 from jaxrl.engine import Population
-from jaxrl.planning.markov_chains import FACTORISE_STATES
+from jaxrl.planning.markov_chains import MAX_LU_STATES
 from jaxrl.runs.spec import RunSpec
 from jaxrl.runs.store import checkpoints
 
@@ -114,7 +114,7 @@ def _model_bytes(population: Population) -> int:
     if model is None:
         return 0
     models = min(len(set(envs)), -(-members // len(population.seeds)) + 1, members)
-    solves = members + models if model.states > FACTORISE_STATES else 0
+    solves = members + models if model.states > MAX_LU_STATES else 0
     return int(
         OUTCOME_BYTES * model.probability.size * models + STATE_BYTES * model.states * solves
     )

@@ -10,7 +10,7 @@ from jax import Array
 from jaxrl import engine
 from jaxrl.core import Agent, Discrete, Env, InputError, Outcome
 from jaxrl.core.fields import subclass
-from jaxrl.core.spaces import described, outside
+from jaxrl.core.spaces import describe_range, outside
 
 
 def _instrumented(env: Env) -> Env:
@@ -43,7 +43,7 @@ def check_agent(agent: Agent, env: Env, steps: int = 2048, num_envs: int = 4) ->
     if not (isinstance(agent, Agent) and isinstance(env, Env)):
         raise InputError("check_agent takes instances, as in check_agent(MyAgent(), CartPole()).")
     name = type(agent).__name__
-    plan = engine.Plan.of(agent, engine.Duration(steps=steps, num_envs=num_envs))
+    plan = engine.Plan.for_agent(agent, steps, num_envs)
     engine.check_shapes(env)
     engine.check(env, agent, plan)
     engine.check_agent_shapes(env, agent, plan.budget)
@@ -70,7 +70,7 @@ def check_agent(agent: Agent, env: Env, steps: int = 2048, num_envs: int = 4) ->
     diverged, policy, curves, greedy = first
     for method, counts in ((f"{name}.act", curves), (f"{type(policy).__name__}.__call__", greedy)):
         if counts["outside_the_space"].any():
-            bounds = described(env.action_space)
+            bounds = describe_range(env.action_space)
             raise InputError(f"{method} chose an action outside action_space, {bounds}.")
         if counts["against_the_mask"].any():
             raise InputError(f"{method} chose an action that its mask forbids.")

@@ -8,7 +8,7 @@ import numpy as np
 from jaxrl import engine
 from jaxrl.core import Discrete, Env, InputError, Space
 from jaxrl.core.model import check_model
-from jaxrl.core.spaces import described, outside
+from jaxrl.core.spaces import describe_range, outside
 from jaxrl.planning import has_model, model_of
 
 NUM_ENVS = 8
@@ -38,7 +38,7 @@ def check_env(env: Env, steps: int = 4000) -> None:
         if (wrong := outside(env.observation_space, data[key])).any():
             raise InputError(
                 f"{name}.observe gave {data[key][wrong][0]}, which is outside observation_space, "
-                f"{described(env.observation_space)}. "
+                f"{describe_range(env.observation_space)}. "
                 "The last observation of an episode counts too."
             )
     if (wrong := ~np.isfinite(data["reward"])).any():

@@ -7,17 +7,17 @@ from hypothesis import strategies as st
 import jaxrl
 from jaxrl import envs
 from jaxrl.agents import DQN, BanditLearner, QLearning, Random
-from jaxrl.planning import Answers, Grader, Problems
+from jaxrl.planning import ExactEvaluator, PolicyOutputs, SolvedModels
 from jaxrl.planning.markov_chains import MarkovChain
 from jaxrl.planning.sparse_mdp import SparseMDP
 from tests.planning.oracles import dense, linear_program, policy_values, random_model
 
 
 def grade(models, problem, answers, gamma, own_gamma, limits):
-    problems = Problems(jax.tree.map(lambda *parts: np.stack(parts), *models))
-    return Grader(problems, np.array(problem), gamma, np.array(own_gamma), np.array(limits))(
-        answers
-    )
+    problems = SolvedModels(jax.tree.map(lambda *parts: np.stack(parts), *models))
+    return ExactEvaluator(
+        problems, np.array(problem), gamma, np.array(own_gamma), np.array(limits)
+    )(answers)
 
 
 @given(st.integers(0, 2**31))
@@ -27,7 +27,7 @@ def test_members_of_different_problems_are_each_graded_as_if_alone(seed):
     masks = np.array([models[index].mask for index in problem])
     weights, q = generator.random((2, *masks.shape)) * masks
     policies = weights / weights.sum(axis=2, keepdims=True)
-    grades = grade(models, problem, Answers(policies, q, q[..., 0]), 0.9, own_gamma, limits)
+    grades = grade(models, problem, PolicyOutputs(policies, q, q[..., 0]), 0.9, own_gamma, limits)
 
     for member, policy in enumerate(policies):
         model, own, limit = models[problem[member]], own_gamma[member], limits[member]
@@ -50,7 +50,9 @@ def test_q_error_leaves_out_what_no_episode_can_reach():
     model = jaxrl.model_of(envs.GridWorld(map="SCG./.#.#"))
     q = jaxrl.solve(model, gamma=0.9).q + 100 * (np.arange(8) % 4 != 0)[:, None]
     q[4, 0] += 0.5
-    grades = grade([model], [0], Answers(np.full((1, 8, 4), 0.25), q[None], None), 0.9, [0.9], [9])
+    grades = grade(
+        [model], [0], PolicyOutputs(np.full((1, 8, 4), 0.25), q[None], None), 0.9, [0.9], [9]
+    )
     assert grades["q_error"] == pytest.approx([0.5])
 
 
@@ -119,7 +121,7 @@ def test_each_bandit_is_graded_against_its_own_arms():
 
 def test_an_endless_policy_at_gamma_1_has_a_score_and_no_finite_gap():
     env = envs.GridWorld(map="S.G", step_reward=-1, time_limit=7)
-    stay = Answers(np.eye(4)[[[0, 0, 0], [2, 2, 2]]], None, None)
+    stay = PolicyOutputs(np.eye(4)[[[0, 0, 0], [2, 2, 2]]], None, None)
     grades = grade([jaxrl.model_of(env)], [0, 0], stay, 1.0, [1.0, 1.0], [7, 7])
     assert grades["return"].tolist() == [-7, -1]
     assert grades["optimality_gap"].tolist() == [np.inf, 0]
@@ -128,7 +130,7 @@ def test_an_endless_policy_at_gamma_1_has_a_score_and_no_finite_gap():
 def test_a_rewarding_loop_out_of_reach_spoils_no_grade():
     model = jaxrl.FiniteModel.from_outcomes([[[0]], [[1]]], 1, [[5], [1]], [[True], [False]])
     grades = grade(
-        [model], [0], Answers(np.ones((1, 2, 1)), np.zeros((1, 2, 1)), None), 1.0, [1.0], [7]
+        [model], [0], PolicyOutputs(np.ones((1, 2, 1)), np.zeros((1, 2, 1)), None), 1.0, [1.0], [7]
     )
     assert (grades["optimality_gap"], grades["q_error"]) == (0, 5)
 

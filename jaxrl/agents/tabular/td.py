@@ -27,7 +27,7 @@ from jaxrl.core import (
     Transition,
     field,
 )
-from jaxrl.core.model import policy_table
+from jaxrl.core.model import policy_probabilities
 from jaxrl.core.noise import Uniform, draw, sample
 from jaxrl.planning import has_model, model_of
 
@@ -138,7 +138,7 @@ class TD(traces.TraceSettings, Agent):
             if not env.is_drawn and has_model(env) and env.mask_like:
                 mask = model_of(env).mask
             try:
-                policy_table(self.target_policy, mask)
+                policy_probabilities(self.target_policy, mask)
             except InputError as error:
                 raise FieldError("agent.target_policy", str(error)) from None
 
@@ -148,7 +148,7 @@ class TD(traces.TraceSettings, Agent):
             if getattr(self, name):
                 raise FieldError(f"agent.{name}", "has no meaning in batch TD(0). Remove it.")
         if self.target_policy is not None:
-            table = policy_table(self.target_policy, np.ones(table_shape(env), bool))
+            table = policy_probabilities(self.target_policy, np.ones(table_shape(env), bool))
             for index in np.flatnonzero(table[data.observation, data.action] == 0):
                 problem = f"never takes the action of sample {index}."
                 raise FieldError(

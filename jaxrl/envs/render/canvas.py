@@ -11,7 +11,7 @@ Picture = NDArray[np.uint8]  # [height, width, 3]
 Point = tuple[Any, Any]
 
 WIDTH, HEIGHT = 480, 320
-INK, PAPER, GREY = "#22303c", "#ffffff", "#d5dbe0"
+INK, PAPER, GRAY = "#22303c", "#ffffff", "#d5dbe0"
 BLUE, ORANGE, GREEN, RED = "#3274b5", "#e8892b", "#4aa564", "#cf4a42"
 
 _SUPERSAMPLING = 2  # the image is drawn this much larger and then shrunk, for smooth edges

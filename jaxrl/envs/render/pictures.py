@@ -12,7 +12,7 @@ from jaxrl.envs.finite import bandit, maps
 from jaxrl.envs.finite.base import FiniteEnv
 from jaxrl.envs.finite.gridworld import GridWorld
 from jaxrl.envs.games import backgammon, tic_tac_toe
-from jaxrl.envs.render.canvas import BLUE, GREEN, GREY, INK, ORANGE, PAPER, RED, Canvas, Picture
+from jaxrl.envs.render.canvas import BLUE, GRAY, GREEN, INK, ORANGE, PAPER, RED, Canvas, Picture
 from jaxrl.envs.wrappers.base import Wrapper
 
 FRAMES_PER_SECOND = 20
@@ -84,7 +84,7 @@ def _(env: mountain_car.MountainCar, state: Any) -> Picture:
 
     canvas, flag = Canvas((-1.25, -0.55), (0.65, 0.7)), mountain_car.GOAL
     hill = map(ground, np.linspace(mountain_car.LEFT_END, mountain_car.RIGHT_END))
-    canvas.polygon([*hill, (mountain_car.RIGHT_END, -0.5), (mountain_car.LEFT_END, -0.5)], GREY)
+    canvas.polygon([*hill, (mountain_car.RIGHT_END, -0.5), (mountain_car.LEFT_END, -0.5)], GRAY)
     canvas.line([ground(flag), ground(flag, 0.2)], 0.01)
     tip = flag + 0.1, ground(flag, 0.16)[1]
     canvas.polygon([ground(flag, 0.2), ground(flag, 0.12), tip], GREEN)
@@ -155,7 +155,7 @@ def _(env: backgammon.Backgammon, state: Any) -> Picture:
     canvas.box((-0.5, -5.5), (0.5, 5.5), INK)
     columns = [6, 5, 4, 3, 2, 1, -1, -2, -3, -4, -5, -6]
     for place, x in enumerate(columns + columns[::-1]):
-        edge, color = -5.5 if place < 12 else 5.5, GREY if place % 2 else "#a9b4be"
+        edge, color = -5.5 if place < 12 else 5.5, GRAY if place % 2 else "#a9b4be"
         canvas.polygon([(x - 0.5, edge), (x + 0.5, edge), (x, edge / 5)], color)
     for side, color, sign in zip(state.board, (ORANGE, BLUE), (1, -1), strict=True):
         for place, (x, count) in enumerate(zip([*columns, *columns[::-1], 0], side, strict=True)):
@@ -197,9 +197,9 @@ def _bars(heights: Any, values: Any) -> Picture:
 
 def _row_of_states(names: Any, state: int) -> Picture:
     canvas, width = Canvas((-0.1, -1), (3.1, 1)), 3 / len(names)
-    canvas.line([(0, 0), (3, 0)], 0.01, GREY)
+    canvas.line([(0, 0), (3, 0)], 0.01, GRAY)
     for index in range(len(names)) if len(names) <= MAX_LABELS else ():
-        canvas.disc(((index + 0.5) * width, 0), min(0.12, width / 3), GREY)
+        canvas.disc(((index + 0.5) * width, 0), min(0.12, width / 3), GRAY)
     canvas.disc(((state + 0.5) * width, 0), np.clip(width / 3, 0.04, 0.12), ORANGE)
     canvas.text((1.5, 0.5), f"state {names[state]}", 0.16)
     return canvas.finish()
