@@ -1,4 +1,4 @@
-"""The `jaxrl` command: argument parsing and exit codes."""
+"""Implements the `jaxrl` command, including its argument parsing and exit codes."""
 
 from jaxrl.cli.commands import main
 

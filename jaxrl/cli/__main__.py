@@ -1,4 +1,4 @@
-"""`python -m jaxrl.cli`, for where the `jaxrl` script is not on the path."""
+"""Runs the command line as `python -m jaxrl.cli`, for when `jaxrl` is not on the path."""
 
 from jaxrl.cli import main
 

@@ -1,4 +1,4 @@
-"""The values of `--set` and `--sweep`: TOML, but with optional quotes and brackets."""
+"""Parses the values of `--set` and `--sweep`, which are TOML with optional quotes and brackets."""
 
 import tomllib
 from collections.abc import Iterator
@@ -9,20 +9,23 @@ from jaxrl.core import InputError
 
 
 def assignments(arguments: list[str]) -> dict[str, Any]:
-    """`KEY=VALUE` arguments by key. The last one for a key wins."""
+    """Parses `KEY=VALUE` arguments into a dict. The last value of a repeated key wins."""
     return {key: _value(text) for key, text in _pairs(arguments, "--set", "agent.gamma=0.98")}
 
 
 def sweeps(arguments: list[str]) -> dict[str, Any]:
-    """`KEY=V1,V2` or `KEY=LAW:LOW,HIGH` arguments by key. The lists of a repeated key add up."""
+    """Parses `KEY=V1,V2` and `KEY=DISTRIBUTION:LOW,HIGH` arguments into a dict.
+
+    The lists of a repeated key are concatenated.
+    """
     grid: dict[str, Any] = {}
     for key, text in _pairs(arguments, "--sweep", "agent.gamma=0.98,0.99"):
-        law, colon, ends = text.partition(":")
+        distribution, colon, ends = text.partition(":")
         ranged = bool(colon) and (ends := _toml(f"[{ends}]")) is not None
         if key in grid and (ranged or isinstance(grid[key], dict)):
-            raise InputError(f"--sweep {key}: a range cannot be added to other values.")
+            raise InputError(f"--sweep {key}: a range cannot be combined with other values.")
         if ranged:
-            grid[key] = {law: ends}
+            grid[key] = {distribution: ends}
             continue
         values = _toml(f"[{text}]")
         grid.setdefault(key, []).extend(map(_value, text.split(",")) if values is None else values)
@@ -38,8 +41,8 @@ def _pairs(arguments: list[str], option: str, example: str) -> Iterator[tuple[st
 
 
 def _value(text: str) -> Any:
-    readings = _toml(text), _toml(f"[{text}]"), text.strip()
-    return next(reading for reading in readings if reading is not None)
+    candidates = _toml(text), _toml(f"[{text}]"), text.strip()
+    return next(value for value in candidates if value is not None)
 
 
 def _toml(text: str) -> Any:

@@ -1,4 +1,4 @@
-"""The commands. Each imports what it needs when it runs, so that `--help` does not wait for JAX."""
+"""Defines the commands, which import their dependencies lazily so that `--help` skips JAX."""
 
 import contextlib
 import dataclasses
@@ -25,7 +25,11 @@ app = typer.Typer(
 
 
 def _note_later_run(directory: Path) -> Path:
-    """`train` numbers a name that is taken, so the plain name may not be the run that is meant."""
+    """Prints a note if a later run has the same name.
+
+    `train` appends a number to a name that is taken, so the plain name may not be the run that the
+    user means.
+    """
     parts = (x.parent.name.rpartition("-") for x in directory.parent.glob("*-*/run.json"))
     if later := [
         int(number) for name, _, number in parts if name == directory.name and number.isdecimal()
@@ -36,19 +40,24 @@ def _note_later_run(directory: Path) -> Path:
 
 Assignments = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a key, as in agent.gamma=0.98."),
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in agent.gamma=0.98."),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, not a table.")]
-Replace = Annotated[bool, typer.Option("--replace", help="Even if the file exists.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of a table.")]
+Replace = Annotated[bool, typer.Option("--replace", help="Overwrite the file if it exists.")]
 Folder = Annotated[
     Path, typer.Argument(metavar="DIR", help="A run directory.", callback=_note_later_run)
 ]
-PointNumber = Annotated[int | None, typer.Option(metavar="N", help="By default the best.")]
+PointNumber = Annotated[
+    int | None, typer.Option(metavar="N", help="The point to use. The default is the best.")
+]
 SeedIndex = Annotated[
     int | None,
-    typer.Option(metavar="N", help="Of the member to draw or export. By default the first."),
+    typer.Option(
+        metavar="N",
+        help="The seed index of the member to record or export. The default is the first.",
+    ),
 ]
-Force = Annotated[bool, typer.Option("--force", help="Go on although your own code has changed.")]
+Force = Annotated[bool, typer.Option("--force", help="Continue even if your own code has changed.")]
 Cluster = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Train on a running Ray cluster: HOST:PORT.")
 ]
@@ -67,17 +76,20 @@ def train(
             help="Try each value, or sample a range: KEY=log_uniform:1e-4,1e-2.",
         ),
     ] = None,
-    seeds: Annotated[int | None, typer.Option(metavar="N", help="Members for each point.")] = None,
+    seeds: Annotated[
+        int | None, typer.Option(metavar="N", help="Number of members per point.")
+    ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A new folder. By default runs/NAME.")
+        Path | None,
+        typer.Option(metavar="DIR", help="A new run directory. The default is runs/NAME."),
     ] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only show what the run would need.")
+        bool, typer.Option("--dry-run", help="Estimate the run's resources without training.")
     ] = False,
     ray: Cluster = None,
     as_json: AsJson = False,
 ) -> None:
-    """Train a population and grade each member's final greedy policy."""
+    """Train a population and evaluate each member's final greedy policy."""
     with exit_codes():
         from jaxrl.cli import arguments, runtime
         from jaxrl.config.reading import read_config
@@ -89,7 +101,7 @@ def train(
         overrides = arguments.assignments(assignments or [])
         if seeds is not None:
             overrides["seeds"] = seeds
-        with contextlib.redirect_stdout(sys.stderr):  # a user's own environment may print
+        with contextlib.redirect_stdout(sys.stderr):  # A custom environment may print.
             experiment = read_config(config, overrides, arguments.sweeps(sweep or []))
             runner = Runner(experiment, out or Path("runs", Path(config).stem), numbered=not out)
         if dry_run:
@@ -107,7 +119,7 @@ def resume(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Finish a run that was cut short."""
+    """Resume an interrupted run and train it to the end."""
     with exit_codes():
         from jaxrl.cli import runtime
         from jaxrl.report.progress import ProgressDisplay
@@ -145,20 +157,22 @@ def report(
 @app.command("eval")
 def evaluate(
     directory: Folder,
-    episodes: Annotated[int | None, typer.Option(metavar="N", help="For each member.")] = None,
+    episodes: Annotated[
+        int | None, typer.Option(metavar="N", help="Number of evaluation episodes per member.")
+    ] = None,
     point: PointNumber = None,
     gymnasium: Annotated[
-        str | None, typer.Option(metavar="ID", help="Play in this Gymnasium environment.")
+        str | None, typer.Option(metavar="ID", help="Evaluate in this Gymnasium environment.")
     ] = None,
     video: Annotated[
-        Path | None, typer.Option(metavar="FILE.gif", help="Also draw an episode of one member.")
+        Path | None, typer.Option(metavar="FILE.gif", help="Also record an episode of one member.")
     ] = None,
     seed: SeedIndex = None,
     replace: Replace = False,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Grade the stored policies of the best or only point."""
+    """Evaluate the stored policies of the best or only point."""
     with exit_codes():
         from jaxrl.cli import runtime
         from jaxrl.report.summary import render_evaluation
@@ -170,16 +184,16 @@ def evaluate(
         if video:
             check_output(video, (".gif",), replace)
         if video and gymnasium:
-            fail("--video draws the run's own environment. Leave out --gymnasium.", BAD_INPUT)
+            fail("--video records the run's own environment. Leave out --gymnasium.", BAD_INPUT)
         if seed is not None and not video:
-            fail("--seed chooses the member of --video. All members are graded.", BAD_INPUT)
+            fail("--seed chooses the member of --video. All members are evaluated.", BAD_INPUT)
         with contextlib.redirect_stdout(sys.stderr):
             run = load(directory, force=force)
             result = run.evaluate(point, episodes, gymnasium)
             if video and result["mean"] is not None:
                 member = run.member(point, seed)
                 write_video(member.env, member.policy, video)
-                print(f"drew seed {member.seed} of point {member.point} in {video}")
+                print(f"recorded seed {member.seed} of point {member.point} in {video}")
         _print(result, render_evaluation(result), as_json)
         if result["mean"] is None:
             fail("every member diverged.")
@@ -188,13 +202,14 @@ def evaluate(
 @app.command()
 def export(
     directory: Folder,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The file to write.")],
     point: PointNumber = None,
     seed: SeedIndex = None,
     keys: Annotated[
         bool | None,
         typer.Option(
-            help="Take random keys, to break ties. By default if the score depends on it."
+            help="Whether the policy takes random keys to break ties. "
+            "By default it does if the score depends on them."
         ),
     ] = None,
     replace: Replace = False,
@@ -218,11 +233,15 @@ def export(
 
 @app.command()
 def check(
-    env: Annotated[str, typer.Argument(metavar="ENV", help="Such as my_module:MyEnv.")],
-    agent: Annotated[str | None, typer.Argument(metavar="[AGENT]", help="To check in it.")] = None,
+    env: Annotated[
+        str, typer.Argument(metavar="ENV", help="An environment, such as my_module:MyEnv.")
+    ],
+    agent: Annotated[
+        str | None, typer.Argument(metavar="[AGENT]", help="An agent to check in that environment.")
+    ] = None,
     assignments: Assignments = None,
 ) -> None:
-    """Check that an environment, and an agent in it, keep their contracts."""
+    """Check that an environment, and optionally an agent, satisfy their contracts."""
     with exit_codes():
         from jaxrl import testing
         from jaxrl.cli import arguments, runtime
@@ -231,38 +250,46 @@ def check(
         runtime.configure()
         values = arguments.assignments(assignments or [])
         own = {key: values.pop(key) for key in list(values) if agent and key.startswith("agent.")}
-        world, learner = read_env(env, values), read_agent(agent, own) if agent else None
-        testing.check_env(world)
-        print(f"{env} keeps the contract.")
+        environment, learner = read_env(env, values), read_agent(agent, own) if agent else None
+        testing.check_env(environment)
+        print(f"{env} satisfies the environment contract.")
         if learner:
-            testing.check_agent(learner, world)
-            print(f"{agent} keeps the contract in it.")
+            testing.check_agent(learner, environment)
+            print(f"{agent} satisfies the agent contract in {env}.")
 
 
 @app.command()
 def solve(
-    problem: Annotated[str, typer.Argument(metavar="ENV|MAP.txt|TABLE.csv", help="What to solve.")],
+    problem: Annotated[
+        str,
+        typer.Argument(
+            metavar="ENV|MAP.txt|TABLE.csv", help="An environment, a map or a transition table."
+        ),
+    ],
     assignments: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="env.KEY=VALUE", help="Change a field, as in env.slip=0.2."),
+        typer.Option(
+            "--set", metavar="env.KEY=VALUE", help="Override a field, as in env.slip=0.2."
+        ),
     ] = None,
-    gamma: Annotated[float, typer.Option(metavar="G", help="Discount, from 0 to 1.")] = 0.99,
+    gamma: Annotated[float, typer.Option(metavar="G", help="Discount factor, from 0 to 1.")] = 0.99,
     horizon: Annotated[
-        int | None, typer.Option(metavar="H", help="Count this many steps, not all.")
+        int | None, typer.Option(metavar="H", help="Solve for a finite horizon of this many steps.")
     ] = None,
     method: Annotated[
-        str, typer.Option(metavar="NAME", help="value-iteration or policy-iteration.")
+        str, typer.Option(metavar="NAME", help="Either value-iteration or policy-iteration.")
     ] = "value-iteration",
     max_iterations: Annotated[
-        int, typer.Option(metavar="N", help="Give up after this many.")
+        int, typer.Option(metavar="N", help="Maximum number of iterations.")
     ] = 100_000,
     picture: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also draw it, as .png, .svg or .pdf.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Also draw the solution, as .png, .svg or .pdf."),
     ] = None,
     replace: Replace = False,
     as_json: AsJson = False,
 ) -> None:
-    """Find the optimal values and policy of a finite environment, exactly."""
+    """Compute the exact optimal values and policy of a finite environment."""
     with exit_codes():
         from jaxrl import planning
         from jaxrl.cli import arguments, runtime
@@ -290,7 +317,9 @@ def solve(
 
 @app.command("list")
 def list_names(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Show this one.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="The entry to show in detail.")
+    ] = None,
 ) -> None:
     """List the environments, agents and presets, or the fields of one."""
     with exit_codes():
@@ -302,15 +331,17 @@ def list_names(
 
 
 def main() -> None:
+    """Runs the `jaxrl` command with the arguments of this process."""
     outlive_readers()
     if metadata.version("jaxlib").startswith("0.10."):
-        # With AVX-512 it logs a false alarm for each cached program. Failures still raise.
+        # With AVX-512, this jaxlib logs a spurious error for each cached program. Real failures
+        # still raise an exception.
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     app(prog_name="jaxrl")
 
 
 def _console(wrap: bool = True) -> Console:
-    """Standard output. Only prose is wrapped, and only on a terminal."""
+    """Returns a console for standard output, which wraps only prose, and only on a terminal."""
     return Console(width=None if wrap and sys.stdout.isatty() else 10_000)
 
 

@@ -1,4 +1,4 @@
-"""Turning what can go wrong into one message and an exit status."""
+"""Converts errors into a single message and an exit status."""
 
 import contextlib
 from collections.abc import Iterator
@@ -10,13 +10,14 @@ FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
 def fail(message: str, status: int = FAILED) -> NoReturn:
+    """Prints an error message to standard error and exits with `status`."""
     typer.echo(f"error: {message}", err=True)
     raise typer.Exit(status) from None
 
 
 @contextlib.contextmanager
 def exit_codes() -> Iterator[None]:
-    """Surrounds each command, which then also imports nothing from a run directory."""
+    """Converts a command's errors into exit codes, and blocks imports from run directories."""
     from jaxrl.config.import_guard import outside_runs
     from jaxrl.core import InputError
     from jaxrl.core.errors import RunError

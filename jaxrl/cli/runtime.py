@@ -1,4 +1,4 @@
-"""The global settings that the command line makes for its own process. The library makes none."""
+"""Configures global state for the command line's process. The library itself changes none."""
 
 import sys
 from pathlib import Path
@@ -8,7 +8,7 @@ from jaxrl.engine import use_all_cores
 
 
 def configure() -> None:
-    """Uses every core, keeps compiled programs on disk, and finds the user's modules."""
+    """Enables all CPU cores, the compilation cache and imports from the working directory."""
     use_all_cores()
     cache.use()
     sys.path.append(str(Path.cwd()))

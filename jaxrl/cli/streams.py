@@ -1,4 +1,4 @@
-"""Standard output and error that outlive their reader, so that `| head` does not end a run."""
+"""Makes standard output and error tolerate a closed reader, so that `| head` does not end a run."""
 
 import errno
 import io
@@ -8,22 +8,25 @@ import sys
 from typing import Any
 
 
-class _Patient(io.FileIO):
+class _TolerantFile(io.FileIO):
     def write(self, data: Any) -> int:
         try:
             return super().write(data)
         except OSError as error:
             device = stat.S_ISCHR(os.fstat(self.fileno()).st_mode)
             if error.errno == errno.EPIPE or (error.errno == errno.EIO and device):
-                return len(data)  # the pipe or the terminal has been closed
+                return len(data)  # The pipe or the terminal has been closed.
             raise
 
 
 def outlive_readers() -> None:
-    """Also makes both UTF-8, for arrows and users' names, even in a pipe."""
+    """Replaces standard output and error with streams that ignore a closed pipe or terminal.
+
+    Both streams use UTF-8, even in a pipe, so that they can print arrows and user-defined names.
+    """
     for name in ("stdout", "stderr"):
         if (stream := getattr(sys, name)) is None or stream is not getattr(sys, f"__{name}__"):
             continue
-        raw = _Patient(stream.fileno(), "w", closefd=False)
+        raw = _TolerantFile(stream.fileno(), "w", closefd=False)
         buffer = io.BufferedWriter(raw)
         setattr(sys, name, io.TextIOWrapper(buffer, "utf-8", stream.errors, line_buffering=True))

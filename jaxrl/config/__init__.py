@@ -1,1 +1,1 @@
-"""Reading a config, expanding its sweep, validating it and writing it back."""
+"""Reads a config, expands its sweep, validates it and serializes it."""

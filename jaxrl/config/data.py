@@ -1,4 +1,4 @@
-"""Reading and checking the fixed data that `fit` learns from."""
+"""Reads and validates the offline dataset that `fit` learns from."""
 
 import os
 import statistics
@@ -21,7 +21,19 @@ _REQUIRED = ("observation", "action", "reward", "next_observation", "terminated"
 
 
 def read_data(env: Env, data: Data) -> Transition:
-    """`[samples]` transitions in the shapes and dtypes of `env`, from arrays by name or a file."""
+    """Returns a dataset as validated transitions with the shapes and dtypes of `env`.
+
+    Args:
+        env: The environment whose spaces the data must match.
+        data: A `Transition`, a mapping from its field names to arrays, or the path of a .npz file
+            of such arrays. The arrays have the same leading batch axes, which are flattened.
+
+    Returns:
+        A `Transition` whose arrays have the shape `[samples, ...]`.
+
+    Raises:
+        InputError: If the file cannot be read, or an array is missing, unknown or invalid.
+    """
     if not isinstance(data, str | os.PathLike):
         return _checked(env, data)
     try:
@@ -40,7 +52,7 @@ def _load(path: Path) -> dict[str, Any]:
                 except ValueError:
                     raise FieldError(
                         f"data.{name}",
-                        "is ragged or holds Python objects. "
+                        "is ragged or contains Python objects. "
                         "Save plain arrays, as in numpy.savez(file, **data).",
                     ) from None
     except OSError as error:
@@ -52,7 +64,7 @@ def _load(path: Path) -> dict[str, Any]:
 
 def _checked(env: Env, data: Any) -> Transition:
     if not isinstance(data, Transition | Mapping):
-        raise InputError(f"data should be a .npz file or arrays by name: {', '.join(_REQUIRED)}.")
+        raise InputError(f"data should be a .npz file or a dict with: {', '.join(_REQUIRED)}.")
     named = data._asdict() if isinstance(data, Transition) else data
     given = {name: values for name, values in named.items() if values is not None}
     for name in sorted(given.keys() - Transition._fields):
@@ -61,22 +73,22 @@ def _checked(env: Env, data: Any) -> Transition:
         if name not in given:
             raise FieldError(f"data.{name}", "is required.")
     given = {name: _numbers(name, values) for name, values in given.items()}
-    likes = jax.eval_shape(lambda: Transition.zeros(env))._asdict()
-    batches = (given[x].shape[: given[x].ndim - likes[x].ndim] for x in _REQUIRED)
-    batch = statistics.mode(batches)  # so that the odd one out is named
+    templates = jax.eval_shape(lambda: Transition.zeros(env))._asdict()
+    batches = (given[x].shape[: given[x].ndim - templates[x].ndim] for x in _REQUIRED)
+    batch = statistics.mode(batches)  # An error then names the array that is the outlier.
     if not batch or 0 in batch:
         raise FieldError("data.reward", "needs an entry for each of one or more samples.")
 
     spaces = dict.fromkeys(("observation", "next_observation"), env.observation_space)
     spaces["action"] = env.action_space
-    columns: dict[str, Any] = dict.fromkeys(likes)
+    columns: dict[str, Any] = dict.fromkeys(templates)
     for name, values in ({"truncated": np.zeros(batch)} | given).items():
-        if likes[name] is not None:
-            columns[name] = _column(name, values, batch, likes[name], spaces.get(name))
+        if templates[name] is not None:
+            columns[name] = _column(name, values, batch, templates[name], spaces.get(name))
     if columns["next_mask"] is not None:
         for index in np.flatnonzero(~columns["next_mask"].any(axis=1) & ~columns["terminated"]):
             raise FieldError(
-                "data.next_mask", f"leaves no action in sample {index}, which is not terminal."
+                "data.next_mask", f"has no legal action in sample {index}, which is not terminal."
             )
     return Transition(**columns)
 
@@ -91,25 +103,25 @@ def _numbers(name: str, values: Any) -> Any:
     return array
 
 
-def _column(name: str, values: Any, batch: tuple[int, ...], like: Any, space: Any) -> Any:
+def _column(name: str, values: Any, batch: tuple[int, ...], template: Any, space: Any) -> Any:
     key = f"data.{name}"
-    if values.shape not in (shape := (*batch, *like.shape), (*shape, 1)):
-        raise FieldError(key, f"has the shape {values.shape}, and the others call for {shape}.")
+    if values.shape not in (shape := (*batch, *template.shape), (*shape, 1)):
+        raise FieldError(key, f"has the shape {values.shape}, but the other arrays imply {shape}.")
     values = values.reshape(shape)
     with np.errstate(all="ignore"):
-        column = values.astype(like.dtype, copy=False)
-    if like.dtype.kind == "f":
-        valid, wanted = np.isfinite(column), "a finite number"
+        column = values.astype(template.dtype, copy=False)
+    if template.dtype.kind == "f":
+        valid, expected = np.isfinite(column), "a finite number"
     else:
-        valid, wanted = column == values, "true or false" if space is None else space
+        valid, expected = column == values, "true or false" if space is None else space
     if isinstance(space, Discrete):
         valid &= (column >= 0) & (column < space.n)
-    elif isinstance(space, Box) and like.dtype.kind != "f":
-        wanted = f"a whole number of type {like.dtype}"
+    elif isinstance(space, Box) and template.dtype.kind != "f":
+        expected = f"an integer of type {template.dtype}"
     if not valid.all():
-        place = [int(x) for x in np.unravel_index(np.argmin(valid), shape)]
-        raise FieldError(key, f"is {values[*place]:g} at {place}, and should be {wanted}.")
-    column = column.reshape(-1, *like.shape)
+        position = [int(x) for x in np.unravel_index(np.argmin(valid), shape)]
+        raise FieldError(key, f"is {values[*position]:g} at {position}, and should be {expected}.")
+    column = column.reshape(-1, *template.shape)
     if isinstance(space, Box):
         for index in np.flatnonzero(outside(space, column)):
             raise FieldError(
@@ -117,8 +129,8 @@ def _column(name: str, values: Any, batch: tuple[int, ...], like: Any, space: An
             )
         if (
             values.dtype.kind == "f"
-            and like.dtype == np.uint8
+            and template.dtype == np.uint8
             and column.max() == 1 < space.high.max()
         ):
-            raise FieldError(key, f"looks scaled to [0, 1]. Give it {describe_range(space)}.")
+            raise FieldError(key, f"looks scaled to [0, 1]. Provide it {describe_range(space)}.")
     return column

@@ -1,4 +1,4 @@
-"""A request once it is validated: its points, each ready to train. This compiles nothing."""
+"""Validates a request and expands it into points that are ready to train, without compiling."""
 
 import contextlib
 from collections.abc import Iterator
@@ -18,7 +18,14 @@ SECTIONS = ("env", "agent", "evaluation", "sweep", "points")
 
 
 class Point(NamedTuple):
-    """One setting of the hyperparameters. `values` holds the swept ones that apply to it."""
+    """A point is one setting of all hyperparameters.
+
+    Attributes:
+        values: The swept values that apply to this point, by dotted key.
+        env: The point's environment.
+        agent: The point's agent.
+        plan: The number of steps, instances and curve points of each member.
+    """
 
     values: dict[str, Any]
     env: Env
@@ -27,10 +34,10 @@ class Point(NamedTuple):
 
 
 class Experiment:
-    """Making one checks every point.
+    """An experiment is a validated request. Constructing one checks every point.
 
-    A key applies to the points whose environment or agent has it, and there must be one. Points
-    that differ only in keys that have no effect on them are one point.
+    A key applies to the points whose environment or agent has that field, and at least one point
+    must have it. Points that differ only in keys that have no effect on them are merged.
     """
 
     def __init__(self, request: Request) -> None:
@@ -44,12 +51,15 @@ class Experiment:
         expansion = Expansion(request, self.settings.seed, self.settings.samples)
         if (members := expansion.count * self.settings.seeds) > MAX_MEMBERS:
             raise FieldError(
-                "sweep", f"makes {members:,} members. Lower it or seeds to {MAX_MEMBERS:,} in all."
+                "sweep",
+                f"makes {members:,} members, but the limit is {MAX_MEMBERS:,}. "
+                "Use fewer points or seeds.",
             )
         changes = list(expansion)
         self._check_keys(changes)
         points = [self._point(change) for change in changes]
-        changes += (ends := [changes[0] | end for end in expansion.ends])  # kept, for `_part`
+        # `_part` caches by object id, so `changes` keeps these values alive.
+        changes += (ends := [changes[0] | end for end in expansion.ends])
         self._extremes = [self._part("agent", request.values | end) for end in ends]
         for end in ends:
             self._part("env", request.values | end)
@@ -64,13 +74,16 @@ class Experiment:
                 (point.env.observation_space, point.env.action_space) for point in self.points
             }
             if len(spaces) > 1:
-                raise FieldError("sweep", "changes the spaces, so one set of data cannot fit it.")
+                raise FieldError(
+                    "sweep", "changes the spaces, so one dataset cannot fit all points."
+                )
             self.data = read_data(self.points[0].env, request.data)
             for point in self.points:
                 point.agent.check_data(point.env, self.data)
 
     @property
     def unit(self) -> str:
+        """The unit of the training budget, which is `"steps"`, or `"iterations"` for `fit`."""
         return str(self._kind.sweepable[0])
 
     def _check_sections(self) -> None:
@@ -106,7 +119,7 @@ class Experiment:
                 fix = suggest(name, _in_section(place, dict.fromkeys(known)))
                 raise FieldError(key, f"unknown key. {suggest(near[0], near) if near else fix}")
             if key in varied and key not in sweepable:
-                raise FieldError(key, "is one for the whole run, so it cannot be swept.")
+                raise FieldError(key, "applies to the whole run, so it cannot be swept.")
 
     def _point(self, changes: dict[str, Any]) -> Point:
         given = self.request.values | {key: x for key, x in changes.items() if key != NAME}
@@ -136,7 +149,7 @@ class Experiment:
         return Point(values, env, agent, plan)
 
     def _part(self, section: Any, given: dict[str, Any]) -> Any:
-        """The environment, the agent or the settings. Points with the same values share it."""
+        """Builds the environment, agent or settings, which points with equal values share."""
         fields = _in_section(section, given)
         identity = section, tuple((name, id(value)) for name, value in fields.items())
         if identity not in self._made:
@@ -154,7 +167,7 @@ class Experiment:
         return self._made[identity]
 
     def _resolve_evaluation(self) -> engine.Evaluation:
-        """The evaluation with its defaults filled in: one gamma and one score for the whole run."""
+        """Fills in the evaluation's defaults, with one gamma and one score for the whole run."""
         with within("evaluation"):
             evaluation = engine.Evaluation(**_in_section("evaluation", self.request.values))
         envs = {point.env for point in self.points}
@@ -169,16 +182,21 @@ class Experiment:
             )
         if self.request.data is not None and scores == {"training_reward"}:
             raise FieldError(
-                "evaluation.rank_by", "needs a score from episodes: fit takes no step."
+                "evaluation.rank_by",
+                "needs a score from episodes, because fit takes no environment steps.",
             )
         rank_by, gamma = scores.pop(), evaluation.gamma
-        if gamma is None:  # a bandit's gap is that of one pull
+        if gamma is None:  # A bandit's optimality gap is measured over a single pull.
             gamma = 0.0 if endless else self._largest_gamma(rank_by)
         better = self._better(evaluation.better, rank_by)
         return evaluation.replace(gamma=gamma, rank_by=rank_by, better=better)
 
     def _largest_gamma(self, rank_by: str) -> float:
-        """An agent of the user's may discount under another name, so none is assumed for it."""
+        """Returns the largest gamma of any agent, including the ends of a swept range.
+
+        A custom agent may store its discount factor under another name, so no default is assumed
+        for it where the results depend on gamma.
+        """
         unknown = {
             type(point.agent): point.env
             for point in self.points
@@ -197,7 +215,7 @@ class Experiment:
         return float(max((x for x in gammas if x is not None), default=0.99))
 
     def _better(self, given: str | None, rank_by: str) -> str | None:
-        """Which length of an episode wins, if that is the score and anyone says."""
+        """Returns whether longer or shorter episodes win, or None if unknown or irrelevant."""
         if rank_by != "episode_length":
             if given:
                 raise FieldError(

@@ -1,4 +1,4 @@
-"""Keeping Python from importing what came inside a run directory, which is data."""
+"""Prevents Python from importing code from a run directory, which is treated as data."""
 
 import contextlib
 import functools
@@ -11,7 +11,7 @@ from typing import Any
 
 
 class _Guard:
-    """An import hook that finds nothing itself, and refuses a file inside any run directory."""
+    """This import hook finds no modules itself, but rejects any file inside a run directory."""
 
     def __init__(self) -> None:
         self._is_run = functools.cache(_is_run)
@@ -31,7 +31,7 @@ class _Guard:
 
 @contextlib.contextmanager
 def outside_runs() -> Iterator[None]:
-    """Inside, no module is imported from a run directory, however Python comes to find it there."""
+    """Blocks imports from any run directory within the context, however Python finds them."""
     guard: Any = _Guard()
     sys.meta_path.insert(sys.meta_path.index(PathFinder), guard)
     try:
@@ -41,7 +41,10 @@ def outside_runs() -> Iterator[None]:
 
 
 def names_code(request: Any) -> bool:
-    """Whether building a stored request could import anything. Every import path has a colon."""
+    """Returns whether building a stored request could import a module.
+
+    Every import path contains a colon, so the function looks for one in all keys and values.
+    """
     if isinstance(request, dict):
         request = [*request, *request.values()]
     if isinstance(request, list):

@@ -1,4 +1,4 @@
-"""Reading a TOML config, with overrides, into an `Experiment`."""
+"""Reads a TOML config and its overrides into an `Experiment`."""
 
 import dataclasses
 import os
@@ -23,13 +23,21 @@ def read_config(
     sweep: Mapping[str, Any] | None = None,
     points: Mapping[str, Any] | None = None,
 ) -> Experiment:
-    """Reads a preset by name, or a file.
+    """Reads a preset or a config file, and applies overrides to it.
 
     Args:
-      overrides: values by dotted key, such as `{"agent.gamma": 0.9}`. A key that is set here is
-        no longer swept. A field of the file that is left without effect, by another agent or
-        another kind of exploration, is dropped.
-      sweep, points: added to the file's own.
+        source: The name of a preset, or the path of a TOML file.
+        overrides: Values by dotted key, such as `{"agent.gamma": 0.9}`. A key that is set here is
+            no longer swept. If an override, such as another agent or another kind of exploration,
+            leaves a field of the file without effect, that field is dropped.
+        sweep: Lists or ranges by dotted key, which are added to the file's sweep.
+        points: Named points, which are added to the file's points.
+
+    Returns:
+        The validated experiment.
+
+    Raises:
+        InputError: If the config cannot be read, or a key or a value is invalid.
     """
     table, values = _read_toml(source), dotted(overrides or {})
     data = values.pop("data", None) or (
@@ -76,7 +84,18 @@ def make_experiment(
 
 
 def read_env(name: str, overrides: Mapping[str, Any]) -> Env:
-    """An environment by name, or that of a map (.txt) or a table (.csv or .tsv)."""
+    """Builds an environment from its name, a map file or a transition table.
+
+    Args:
+        name: An environment name, or the path of a map (.txt) or a table (.csv or .tsv).
+        overrides: Field values by dotted key. Every key must start with `env.`.
+
+    Returns:
+        The environment.
+
+    Raises:
+        InputError: If the name, the file or an override is invalid.
+    """
     suffix = Path(name).suffix.lower()
     values: dict[str, Any] = {"name": name}
     if suffix == ".txt":
@@ -99,18 +118,20 @@ def read_env(name: str, overrides: Mapping[str, Any]) -> Env:
         with within("env"):
             return cls(**values)
     except FieldError as error:
-        if error.problem.startswith(str(Path(name))):  # the file's own message says it all
+        if error.problem.startswith(str(Path(name))):  # The message already names the file.
             raise InputError(error.problem) from None
         raise
 
 
 def read_agent(name: str, overrides: Mapping[str, Any]) -> Agent:
+    """Builds the named agent, with overrides by dotted key such as `agent.gamma`."""
     cls = registry.find("agent", name)
     with within("agent"):
         return cls(**{key.removeprefix("agent."): value for key, value in overrides.items()})
 
 
 def parse_toml(text: str) -> dict[str, Any]:
+    """Parses TOML, and marks floats such as `100.000` whose point may separate thousands."""
     return tomllib.loads(text, parse_float=PointedThousands.parse)
 
 
@@ -140,7 +161,7 @@ def _table(table: dict[str, Any], section: str) -> Any:
 
 
 def _classes(section: Any, *requests: Request) -> list[Any]:
-    """Those that the requests name."""
+    """Returns the environment or agent classes that the requests name."""
     key, names = f"{section}.name", []
     for request in requests:
         names += [x[key] for x in (request.values, *request.points.values()) if key in x]
@@ -149,7 +170,7 @@ def _classes(section: Any, *requests: Request) -> list[Any]:
 
 
 def _displaced(own: Request, given: Request) -> set[str]:
-    """The file's keys that the overrides replace, or that the classes which they name lack."""
+    """Returns the file's keys that are overridden, or that a newly chosen class lacks."""
     dropped = {*given.values, *given.sweep}
     for section in registry.BUILT_IN:
         if f"{section}.name" in dropped:
@@ -160,7 +181,7 @@ def _displaced(own: Request, given: Request) -> set[str]:
 
 
 def _outdated(own: Request, given: Request) -> set[str]:
-    """A preset's keys that were chosen for another value of a key that the user sets."""
+    """Returns the preset's keys that were tuned for another value of a key that the user sets."""
     return {
         f"{section}.{name}"
         for section in registry.BUILT_IN
@@ -186,7 +207,7 @@ def _merged(own: Request, given: Request, dropped: set[str]) -> Request:
 
 
 def _with_files(own: Request, given: Request, folder: Path) -> Request:
-    """Reads the files that the config names, whose paths are relative to it."""
+    """Reads the files that the config names, resolving their paths relative to the config."""
     for section in registry.BUILT_IN:
         fields = {
             f"{section}.{name}": declared

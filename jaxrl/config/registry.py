@@ -1,4 +1,4 @@
-"""Finding environments, agents and presets by name."""
+"""Looks up environments, agents and presets by name."""
 
 import contextlib
 import re
@@ -22,14 +22,20 @@ _BASES = {"env": Env, "agent": Agent}
 
 
 def canonical(name: object) -> str:
-    """A name as it is registered, whatever its letter case and separators."""
+    """Returns a name in its registered form, which is lowercase and uses hyphens."""
     return str(name).lower().replace("_", "-")
 
 
 def find(section: Section, name: object) -> Any:
-    """The class with this built-in name, or at an import path such as `my_module:MyEnv`.
+    """Returns the environment or agent class that a name refers to.
 
-    Wrappers follow an environment, innermost first: `catch+action-repeat+frame-stack`.
+    Args:
+        section: Either `"env"` or `"agent"`.
+        name: A built-in name, an import path such as `my_module:MyEnv`, or the class itself.
+            Wrappers follow an environment, innermost first: `catch+action-repeat+frame-stack`.
+
+    Raises:
+        FieldError: If the name is missing or does not refer to a suitable class.
     """
     key, known, base = f"{section}.name", BUILT_IN[section], _BASES[section]
     if name is None:
@@ -60,7 +66,7 @@ def _named(name: str, known: dict[str, Any], base: type) -> Any:
 
 
 def imported(path: str, base: type) -> Any:
-    """The subclass of `base` at an import path."""
+    """Imports and returns the concrete subclass of `base` at an import path."""
     found = resolve(path)
     if not (isinstance(found, type) and issubclass(found, base)):
         name = "envs.Wrapper" if base is envs.Wrapper else base.__name__
@@ -71,25 +77,38 @@ def imported(path: str, base: type) -> Any:
 
 
 def name_of(cls: type) -> str:
-    """The name that `find` knows a class by."""
+    """Returns the name under which `find` looks up a class."""
     names = {y: x for known in (*BUILT_IN.values(), envs.WRAPPERS) for x, y in known.items()}
     paths = {x: vars(x).get("known_as", f"{x.__module__}:{x.__qualname__}") for x in layers(cls)}
     return "+".join(names.get(x, path) for x, path in paths.items())
 
 
 def make_env(name: str, **fields: Any) -> Env:
-    """The environment that a config means by this name, such as `gymnax:Breakout-MinAtar`."""
+    """Builds an environment from the name that a config would use for it.
+
+    Args:
+        name: A built-in name such as `cartpole`, an import path such as `my_module:MyEnv`, or a
+            name from another library such as `gymnax:Breakout-MinAtar`. Wrappers follow the
+            environment, innermost first, as in `catch+frame-stack`.
+        **fields: Values for the fields of the environment and its wrappers.
+
+    Returns:
+        The environment.
+
+    Raises:
+        InputError: If the name is unknown, or a field is unknown or has an invalid value.
+    """
     return find("env", name)(**fields)
 
 
 def presets() -> dict[str, Traversable]:
-    """The configs that ship with the package, by name."""
+    """Returns the config files that ship with the package, by name."""
     files = sorted(resources.files("jaxrl.presets").iterdir(), key=lambda file: file.name)
     return {file.name.removesuffix(".toml"): file for file in files if file.name.endswith(".toml")}
 
 
 def fitting_agents(env: Env) -> list[str]:
-    """The built-in agents that can work in `env`."""
+    """Returns the names of the built-in agents that are compatible with `env`."""
     names = []
     for name, agent in agents.REGISTRY.items():
         with contextlib.suppress(InputError):

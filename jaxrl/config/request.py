@@ -1,4 +1,4 @@
-"""What a user asks for, by dotted key, and the settings of the points that this expands to."""
+"""Represents a user's request by dotted key, and expands it into the settings of each point."""
 
 import dataclasses
 import itertools
@@ -15,23 +15,35 @@ from jaxrl.core.fields import PointedThousands
 
 LAWS = ("uniform", "log_uniform")
 DEFAULT_SAMPLES = 32
-NAME = "name"  # the key under which a point's values hold its name
+NAME = "name"  # A point's values store its name under this key.
 
 
 @dataclasses.dataclass(frozen=True)
 class Request:
-    """Nothing here is validated yet. `env.name` and `agent.name` are names or classes."""
+    """A request holds the settings that a user asked for, before they are validated.
+
+    Attributes:
+        values: Fixed values by dotted key. `env.name` and `agent.name` are names or classes.
+        sweep: A list of values or a range, `{distribution: [low, high]}`, for each swept key.
+        points: The overrides of each named point, by name.
+        data: An offline dataset to learn from, instead of interacting with the environment.
+        defaults: The defaults of each class when a stored run began, which a later release may have
+            changed.
+    """
 
     values: dict[str, Any]
-    sweep: dict[str, Any] = dataclasses.field(default_factory=dict)  # a list, or {law: [low, high]}
-    points: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)  # changes, by name
-    data: Data | None = None  # to learn from, in place of playing
-    # The defaults of each class when a run began, which a later release may have changed.
+    sweep: dict[str, Any] = dataclasses.field(default_factory=dict)
+    points: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
+    data: Data | None = None
     defaults: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
 
     @property
     def is_stored(self) -> bool:
-        """Then it passed the checks of its day, and later ones are not held against it."""
+        """Whether the request comes from a stored run.
+
+        A stored request passed the checks of the release that wrote it, so checks that were added
+        later do not apply to it.
+        """
         return bool(self.defaults)
 
     @property
@@ -41,7 +53,11 @@ class Request:
 
 
 class Expansion:
-    """Each named point, with each combination of the lists, with each sample of the ranges."""
+    """An expansion iterates over the overrides of every point of a request.
+
+    The points are the Cartesian product of the named points, the swept lists and the random samples
+    of the swept ranges.
+    """
 
     def __init__(self, request: Request, seed: int, samples: int | None) -> None:
         sweep, self._seed = request.sweep, seed
@@ -67,12 +83,15 @@ class Expansion:
 
     @property
     def ends(self) -> list[dict[str, Any]]:
-        """The lowest and the highest of all ranges, for each key alone."""
+        """The overrides that set one swept range at a time to its lower or its upper bound."""
         return [{key: Drawn(*law, end)} for key, law in self._ranges.items() for end in (0, 1)]
 
     def _draw(self, key: str) -> list["Drawn"]:
-        """Depends on the seed and the key alone, so more samples keep the earlier ones."""
-        generator = random.Random(f"{self._seed} {key}")  # its stream is fixed across versions
+        """Samples the range of one key.
+
+        The samples depend only on the seed and the key, so asking for more keeps the earlier ones.
+        """
+        generator = random.Random(f"{self._seed} {key}")  # Its stream is stable across versions.
         draws, seen = [], set()
         for _ in range(self._samples):
             drawn = Drawn(*self._ranges[key], generator.random())
@@ -83,36 +102,46 @@ class Expansion:
 
 @dataclasses.dataclass(frozen=True)
 class Drawn:
-    """A place in a range, which becomes a number once the field's type is known."""
+    """A sample from a range, which becomes a number once the field's type is known.
+
+    Attributes:
+        law: The distribution, `"uniform"` or `"log_uniform"`.
+        low: The lower bound of the range.
+        high: The upper bound of the range.
+        fraction: The quantile of the sample, from 0 to 1.
+        rounded: Whether to round the value. It is false if rounding would repeat an earlier sample.
+    """
 
     law: str
     low: float
     high: float
     fraction: float
-    rounded: bool = True  # unless that would repeat an earlier sample
+    rounded: bool = True
 
     def number(self, whole: bool) -> float:
+        """Returns the sampled value, as an integer if `whole` is true."""
         for end in (self.low, self.high):
             if whole and isinstance(end, PointedThousands):
-                return end  # which the field will refuse
+                return end  # The field's validation will reject this value.
         low, high = (
             (math.ceil(self.low), math.floor(self.high) + 1) if whole else (self.low, self.high)
         )
         if whole and low >= high:
-            return self.low  # there is no whole number in it, which the field will say
+            return self.low  # The range contains no integer, which the field will report.
         if self.law == "uniform":
             value = low + self.fraction * (high - low)
         else:
             value = low * (high / low) ** self.fraction
         if whole:
             return min(math.floor(value), math.floor(self.high))
-        # Short enough to read and to type again: four digits, of the value or of the range's width.
+        # Rounding to four significant digits of the value or of the range's width keeps the
+        # number short enough to read and retype.
         decimals = 3 - math.floor(math.log10(min(abs(value) or math.inf, high - low)))
         return min(max(round(value, decimals) if self.rounded else value, low), high)
 
 
 def dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested tables as one, by dotted key. An environment or an agent becomes its fields."""
+    """Flattens nested tables to dotted keys, and expands an environment or agent into fields."""
     flat: dict[str, Any] = {}
     for name, value in table.items():
         key = f"{prefix}{name}"
@@ -126,7 +155,7 @@ def dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def dotted_sweep(table: Mapping[str, Any]) -> dict[str, Any]:
-    """Like `dotted`, but a range stays `{law: [low, high]}`."""
+    """Flattens a sweep like `dotted`, but keeps each range as `{distribution: [low, high]}`."""
     sweep: dict[str, Any] = {}
     for key, value in dotted(table).items():
         field, _, law = key.rpartition(".")
@@ -137,7 +166,16 @@ def dotted_sweep(table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def dotted_points(table: Any, base: Collection[str] = ()) -> dict[str, dict[str, Any]]:
-    """An environment or an agent in a point is taken whole, so it overrides the keys of `base`."""
+    """Flattens the overrides of each named point to dotted keys.
+
+    Args:
+        table: The overrides of each point, by name.
+        base: The keys that the run sets for all points. An environment or agent object in a point
+            is used as a whole, so even its default values override these keys.
+
+    Raises:
+        FieldError: If `table` is not a mapping of mappings.
+    """
     if not (isinstance(table, Mapping) and all(isinstance(x, Mapping) for x in table.values())):
         raise FieldError("points", "should be a table of changes for each name: [points.NAME].")
 

@@ -1,4 +1,4 @@
-"""An experiment as plain values and files: to store it, to send it to a worker, and as a config."""
+"""Serializes an experiment, to store it, to send it to a worker or to write it as a config."""
 
 import contextlib
 import io
@@ -21,7 +21,13 @@ INPUTS = "inputs"
 
 
 class SerializedExperiment:
-    """`document` is JSON, and `files` has the content of what it names, by relative path."""
+    """A serialized experiment consists of JSON values and the files that they refer to.
+
+    Attributes:
+        document: The request, as JSON values.
+        files: The content of each file that the document names, by relative path.
+        sources: A digest of each piece of user code that the experiment depends on.
+    """
 
     def __init__(self, experiment: Experiment) -> None:
         self._experiment, request = experiment, experiment.request
@@ -55,14 +61,15 @@ class SerializedExperiment:
             arrays: Any = {x: y for x, y in experiment.data._asdict().items() if y is not None}
             np.savez(buffer := io.BytesIO(), **arrays)
             self.document["data"] = self._keep("data", ".npz", buffer.getvalue())
-        for key in self._readers:  # also those that a point has by default, which its config names
+        # A point's config also names the files that it uses by default, so those are stored too.
+        for key in self._readers:
             section, _, name = key.partition(".")
             contents = (getattr(getattr(point, section), name, None) for point in experiment.points)
             for content in {id(x): x for x in contents if x is not None}.values():
                 self._content(key, content)
 
     def config(self) -> str:
-        """The whole experiment, with every default written out that its points have in common."""
+        """Returns the experiment as TOML, including every default that its points share."""
         common = self._fields(self._experiment.points[0])
         for point in self._experiment.points[1:]:
             fields = self._fields(point)
@@ -74,7 +81,7 @@ class SerializedExperiment:
         return _toml(values, {name: self.document[name] for name in ("sweep", "points")})
 
     def config_of(self, point: Point) -> str:
-        """One point, ready to train on seeds other than those that chose it."""
+        """Returns a TOML config that trains one point on other seeds than those that chose it."""
         kept = {
             x: y
             for x, y in self.document["values"].items()
@@ -84,14 +91,14 @@ class SerializedExperiment:
         return _toml(self._table(self._fields(point)) | kept | {"data": self.document["data"]}, {})
 
     def _defaults(self, section: str, cls: type) -> dict[str, Any]:
-        """A default that is a file, or a table that a library drew at random, is stored too."""
+        """Returns a class's defaults, and stores any that is a file or a library's random table."""
         defaults = {name: x.default for name, x in declarations(cls).items()}
         defaults |= self._experiment.request.defaults.get(registry.name_of(cls), {})
         simple = bool | int | float | str | tuple | list | None
         stored = {name: x for name, x in defaults.items() if isinstance(x, simple)}
         for name, declared in declarations(cls).items():
             if declared.read and f"{section}.{name}" not in self._experiment.request.values:
-                with contextlib.suppress(InputError):  # then no point has used it
+                with contextlib.suppress(InputError):  # No point can have used an invalid default.
                     if hasattr(content := declared.validate(defaults[name]), "as_file"):
                         stored[name] = self._keep(name, *content.as_file())
         return stored
@@ -124,7 +131,7 @@ class SerializedExperiment:
             ) from None
 
     def _content(self, key: str, content: Any) -> str | None:
-        """What a field's reader gave, as a file or as text from which it gives the same again."""
+        """Serializes a field reader's output as a file or text that reads back unchanged."""
         if content is None:
             return None
         if hasattr(content, "as_file"):
@@ -133,10 +140,10 @@ class SerializedExperiment:
             if self._readers[key].validate(str(content)) == content:
                 return str(content)
         fix = (
-            "Give the very class or function that stands under a name at the top of a module. "
-            "A network or an optimiser may have numbers, text and tuples as keywords."
+            "Pass a class or function that is defined at the top level of a module. "
+            "A network or an optimizer may have numbers, strings and tuples as keyword arguments."
             if isinstance(content, CallableSpec)
-            else "It needs `as_file`."
+            else "It needs an `as_file` method."
         )
         raise InputError(f"{key}: {content} cannot be stored. {fix}")
 
@@ -161,14 +168,14 @@ def resolve_files(document: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def map_values(function: Callable[[Any], Any], value: Any) -> Any:
-    """Nested dicts and lists, with `function` applied to all else in them."""
+    """Applies `function` to every leaf of nested dicts and lists, and returns the result."""
     if isinstance(value, dict):
         return {key: map_values(function, entry) for key, entry in value.items()}
     return [map_values(function, x) for x in value] if isinstance(value, list) else function(value)
 
 
 def _toml(values: dict[str, Any], tables: dict[str, Any]) -> str:
-    """TOML has no null, so what is unset is left out, or is "unset" in a list."""
+    """Returns TOML text. TOML has no null, so None is omitted, or written as "unset" in a list."""
     document: dict[str, Any] = {}
     for key, value in values.items():
         section, _, name = key.rpartition(".")

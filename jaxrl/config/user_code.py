@@ -1,4 +1,4 @@
-"""The user's own classes and functions in a run: telling if they changed, and taking them along."""
+"""Detects changes to the user's own classes and functions, and collects them for workers."""
 
 import ast
 import contextlib
@@ -32,23 +32,24 @@ _INSTALLED = {Path(sysconfig.get_path(x)) for x in ("stdlib", "purelib", "platli
 
 
 def sources(experiment: Experiment) -> dict[str, str]:
-    """A digest of each one's code, and of the user's helpers and constants that this names.
+    """Returns digests of the user's code and of the functions and constants that it refers to.
 
-    Comments and layout do not count, nor does a cache or a log that the code itself fills.
+    A digest ignores comments and formatting. Containers that the code itself fills, such as a cache
+    or a log, are left out.
     """
     texts: dict[str, str] = {}
-    waiting, filled = list(_own(experiment).items()), set[str]()
-    while waiting:
-        name, code = waiting.pop()
+    pending, filled = list(_own(experiment).items()), set[str]()
+    while pending:
+        name, code = pending.pop()
         if name in texts:
             continue
         if not (inspect.isroutine(code := _unwrapped(code)) or isinstance(code, type | ModuleType)):
             held: list[Any] = []
-            with contextlib.suppress(RecursionError):  # it holds itself
+            with contextlib.suppress(RecursionError):  # The value may contain itself.
                 texts[name] = json.dumps(_content(code, held))
-            waiting += [(str(CallableSpec(x)), x) for x in filter(_own_module, held)]
+            pending += [(str(CallableSpec(x)), x) for x in filter(_own_module, held)]
         elif module := _own_module(code):
-            with contextlib.suppress(OSError, TypeError, SyntaxError):  # typed at a prompt
+            with contextlib.suppress(OSError, TypeError, SyntaxError):  # A REPL keeps no source.
                 text, known = textwrap.dedent(inspect.getsource(code)), vars(module)
                 texts[name] = _dump(tree := ast.parse(text))
                 filled |= {
@@ -57,16 +58,20 @@ def sources(experiment: Experiment) -> dict[str, str]:
                     if isinstance(known.get(x), dict | list | set)
                 }
                 names = _free(symtable.symtable(text, name, "exec")) & known.keys()
-                waiting += [(f"{module.__name__}:{x}", known[x]) for x in names if x[:2] != "__"]
+                pending += [(f"{module.__name__}:{x}", known[x]) for x in names if x[:2] != "__"]
     return {
         name: digest(text.encode()) for name, text in sorted(texts.items()) if name not in filled
     }
 
 
 def modules(experiment: Experiment) -> dict[str, bytes]:
-    """The files that another machine needs, by relative path, unless they are installed.
+    """Returns the user's source files that a worker needs, by relative path.
 
-    Those are the modules that define the code, and all that were imported from the same folder.
+    These are the modules that define the user's code, and all modules that were imported from the
+    same directory. Installed packages are left out.
+
+    Raises:
+        InputError: If the code is defined in `__main__` or inside a function.
     """
     roots = set()
     for name, code in _own(experiment).items():
@@ -83,11 +88,12 @@ def modules(experiment: Experiment) -> dict[str, bytes]:
 
 
 def digest(data: bytes) -> str:
+    """Returns the first 12 hexadecimal digits of the SHA-256 hash of `data`."""
     return hashlib.sha256(data).hexdigest()[:12]
 
 
 def _own_module(code: Any) -> Any:
-    """The module that defines a class, a function or itself, unless that is a library's."""
+    """Returns the module of a class, function or module, or None if it belongs to a library."""
     module = inspect.getmodule(code)
     if module is None or module.__name__.partition(".")[0] == "jaxrl":
         return None
@@ -95,7 +101,7 @@ def _own_module(code: Any) -> Any:
 
 
 def _dump(tree: ast.AST) -> str:
-    """Like `ast.dump`, whose own form changes with the version of Python."""
+    """Serializes a syntax tree. Unlike `ast.dump`, the format is stable across Python versions."""
     parts: list[Any] = []
     for node in ast.walk(tree):
         values = [x for _, x in ast.iter_fields(node) if isinstance(x, str | bytes | int | float)]
@@ -104,15 +110,15 @@ def _dump(tree: ast.AST) -> str:
 
 
 def _free(scope: symtable.SymbolTable) -> set[str]:
-    """The names that some code may read from its module."""
+    """Returns the global names that the code in a scope may read."""
     read = (symbol for symbol in scope.get_symbols() if symbol.is_referenced())
-    in_class = scope.get_type() == "class"  # where `SIZE = SIZE` reads the module's
+    in_class = scope.get_type() == "class"  # In a class, `SIZE = SIZE` reads the global.
     own = {symbol.get_name() for symbol in read if symbol.is_global() or in_class}
     return own.union(*map(_free, scope.get_children()))
 
 
 def _filled(tree: ast.AST) -> Iterator[str]:
-    """The names of containers that a function writes into."""
+    """Yields the names of the containers that a function mutates."""
     functions = (x for x in ast.walk(tree) if isinstance(x, ast.FunctionDef))
     for node in itertools.chain.from_iterable(map(ast.walk, functions)):
         if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.value, ast.Name):
@@ -126,7 +132,7 @@ def _unwrapped(code: Any) -> Any:
 
 
 def _content(value: Any, held: list[Any]) -> Any:
-    """A constant as JSON values. The classes and functions in it are added to `held`."""
+    """Converts a constant to JSON values, and appends its classes and functions to `held`."""
     if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
         value = jax.random.key_data(value)
     if isinstance(value, np.ndarray | np.generic | jax.Array):
@@ -152,14 +158,14 @@ def _content(value: Any, held: list[Any]) -> Any:
         return code.__name__
     if dataclasses.is_dataclass(value):
         state = {x.name: getattr(value, x.name, None) for x in dataclasses.fields(value)}
-    else:  # another library's object, such as a logger, may change while the code does not
+    else:  # Another library's object, such as a logger, may change while the code does not.
         plain = _own_module(type(value)) or isinstance(value, SimpleNamespace | Box)
         state = getattr(value, "__dict__", {}) if plain else {}
     return _content([type(value), state], held)
 
 
 def _root(module: str) -> Path | None:
-    """The folder that a module of Python source was imported from."""
+    """Returns the directory from which a Python source module was imported."""
     file = Path(getattr(sys.modules.get(module), "__dict__", {}).get("__file__") or "")
     depth = module.count(".") + (file.name == "__init__.py")
     return file.parents[depth] if file.suffix == ".py" and depth < len(file.parents) else None

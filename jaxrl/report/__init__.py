@@ -1,1 +1,1 @@
-"""What people read: progress, tables and the reference."""
+"""Presents results to the user as progress displays, tables, reports and the field reference."""

@@ -1,4 +1,4 @@
-"""The report: one HTML page that needs no other file, and its plots as files too."""
+"""Writes a run's report as a self-contained HTML page, and its plots as separate files."""
 
 import base64
 import io
@@ -28,21 +28,34 @@ from jaxrl.runs.store import files
 from jaxrl.runs.store.directory import Directory
 from jaxrl.runs.summary import no_better_than_random
 
-OPEN_ROWS, MOST_ROWS = 20, 2000  # of the ranking; the rest of them are folded away
-PLOTTED_POINTS, LABELLED_CURVES, GREY_CURVES = 15, 6, 200
-MOST_VERDICTS, MOST_EFFECTS, MOST_HEAT_MAPS, MOST_DIVERGED = 20, 12, 3, 50
+OPEN_ROWS, MAX_ROWS = 20, 2000  # Rows of the ranking beyond OPEN_ROWS are collapsed.
+PLOTTED_POINTS, LABELED_CURVES, GRAY_CURVES = 15, 6, 200
+MAX_VERDICTS, MAX_EFFECTS, MAX_HEAT_MAPS, MAX_DIVERGED = 20, 12, 3, 50
 _STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 _FIRST_CURVES = ("optimality_gap", "return", "reward")
 
 
 def write_report(directory: str | os.PathLike[str]) -> Path:
-    """Writes `report.html` and `plots/` into a run directory, and returns the page's path."""
+    """Writes `report.html` and `plots/` into a run directory.
+
+    The page embeds its plots, so it needs no other file. The run does not have to be finished.
+
+    Args:
+        directory: The run directory.
+
+    Returns:
+        The path of `report.html`.
+
+    Raises:
+        InputError: If `directory` is not a readable run directory.
+        RunError: If a file cannot be written.
+    """
     folder = Directory(Path(directory))
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # the tables have the names in full
+        warnings.filterwarnings("ignore", "Glyph")  # The tables show the names in full.
         page = _Page(folder)
         html = page.render()
-    if (folder.path / "plots").is_symlink():  # which would lead out of the directory
+    if (folder.path / "plots").is_symlink():  # A link could lead out of the directory.
         files.remove(folder.path / "plots")
     for name, image in page.images.items():
         files.write(folder.path / "plots" / name, image)
@@ -56,7 +69,7 @@ class _Page:
         self._ranking, self.images = Ranking(self._run), dict[str, bytes]()
         self._points = self._run.summary["points"]
         self._order = self._ranking.order()
-        # With several environments, the best of each comes before the second best of any.
+        # With several environments, each one's best point precedes every second-best point.
         groups, places = self._run.spec.groups, dict[int, int]()
         for _, group in itertools.groupby(self._order, groups.__getitem__):
             places |= {point: place for place, point in enumerate(group)}
@@ -64,10 +77,10 @@ class _Page:
 
     def render(self) -> str:
         run, ranking, summary = self._run, self._ranking, self._run.summary
-        headings, rows = ranking.rows([self._points[x] for x in self._order[:MOST_ROWS]])
+        headings, rows = ranking.rows([self._points[x] for x in self._order[:MAX_ROWS]])
         fresh = [
             x
-            for best in summary["best"][:MOST_VERDICTS]
+            for best in summary["best"][:MAX_VERDICTS]
             if best["confirmed"]
             for x in (best, *best["runners_up"])
         ]
@@ -83,11 +96,11 @@ class _Page:
             shown=ranking,
             done=done,
             remark=no_better_than_random(summary),
-            verdicts=ranking.verdicts()[:MOST_VERDICTS],
+            verdicts=ranking.verdicts()[:MAX_VERDICTS],
             fresh=ranking.rows(fresh),
             ranking=(headings, rows[:OPEN_ROWS]),
             rest=(headings, rows[OPEN_ROWS:]),
-            left_out=max(0, len(self._points) - MOST_ROWS),
+            left_out=max(0, len(self._points) - MAX_ROWS),
             ranking_plot=self._ranking_plot() if done else None,
             curves=list(self._curves()),
             effects=list(self._effects()),
@@ -98,7 +111,7 @@ class _Page:
         )
 
     def _label(self, point: int) -> str:
-        """For a plot, which shows only the seeds that did not diverge."""
+        """Returns a point's plot label, which counts the diverged seeds that the plot omits."""
         diverged, seeds = self._points[point]["diverged"], len(self._points[point]["scores"])
         return f"{diverged} of {seeds} diverged: " * bool(diverged) + self._ranking.label(point)
 
@@ -117,14 +130,14 @@ class _Page:
 
     def _curves(self) -> Iterator[dict[str, str]]:
         spec, curves = self._run.spec, {}
-        under_way = [] if self._run.finished else self._folder.checkpoint_curves()
-        stride = -(-len(self._leading) // GREY_CURVES)
-        for point in self._leading[:LABELLED_CURVES] + self._leading[LABELLED_CURVES::stride]:
+        in_progress = [] if self._run.finished else self._folder.checkpoint_curves()
+        stride = -(-len(self._leading) // GRAY_CURVES)
+        for point in self._leading[:LABELED_CURVES] + self._leading[LABELED_CURVES::stride]:
             if arrays := self._run.members.of("sweep", point):
                 curves[point] = {
                     x: y[~arrays["diverged"]] for x, y in select_group("curve", arrays).items()
                 }
-            elif cohort := next((x for x in under_way if point in x.get("point", ())), None):
+            elif cohort := next((x for x in in_progress if point in x.get("point", ())), None):
                 rows = cohort["point"] == point
                 curves[point] = {x: y[rows] for x, y in cohort.items() if x != "point"}
         names = dict.fromkeys(name for each in curves.values() for name in each)
@@ -139,14 +152,15 @@ class _Page:
             flat = lines and all(np.nanmin(x.values) == np.nanmax(x.values) for x in lines)
             if lines and not (flat and name == "reward"):
                 figure = plots.curves(
-                    name, spec.unit, lines[:LABELLED_CURVES], lines[LABELLED_CURVES:]
+                    name, spec.unit, lines[:LABELED_CURVES], lines[LABELED_CURVES:]
                 )
                 yield self._image(f"curve {name}", figure)
 
     def _with(self, *keys: str) -> tuple[list[list[Any]], list[float]]:
-        """The values of these keys and the means, for the points that have them all.
+        """Returns the values of these keys and the mean scores of the points that have them all.
 
-        A point with a diverged member has NaN, since the mean of its survivors flatters it.
+        The mean is NaN for a point with a diverged member, because the mean of its remaining
+        members would overestimate it.
         """
         points = [x for x in self._points if x["scores"] and x["values"].keys() >= {*keys}]
         means = [np.nan if x["diverged"] else x["mean"] for x in points]
@@ -159,7 +173,7 @@ class _Page:
         return [key for key, count in counts.items() if count > 1]
 
     def _effects(self) -> Iterator[dict[str, str]]:
-        for key in self._varied()[:MOST_EFFECTS]:
+        for key in self._varied()[:MAX_EFFECTS]:
             (values,), means = self._with(key)
             yield self._image(
                 f"effect {key}",
@@ -172,12 +186,12 @@ class _Page:
         pairs = (
             x for x in itertools.combinations(self._varied(), 2) if len(self._with(*x)[1]) >= 4
         )
-        for keys in itertools.islice(pairs, MOST_HEAT_MAPS):
+        for keys in itertools.islice(pairs, MAX_HEAT_MAPS):
             figure = plots.heat_map(list(keys), *self._with(*keys), self._ranking.score_name)
             yield self._image(f"heat map {keys[0]} {keys[1]}", figure)
 
     def _policies(self) -> dict[str, Any] | None:
-        """Of the member with the median score, at the point that is ahead."""
+        """Plots the policy of the leading point's median member beside the optimal policy."""
         run: Run = self._run
         best = run.summary["best"]
         point = best[0]["point"] if best else self._order[0]
@@ -188,7 +202,7 @@ class _Page:
             return None
         try:
             env = run.experiment.points[point].env
-        except InputError:  # such as a map that is missing
+        except InputError:  # For example, the map file may be missing.
             return None
         if not isinstance(env, GridWorld) or max(env.map.cells.shape) > ARROWS_SIDE:
             return None
@@ -200,7 +214,7 @@ class _Page:
     def _diverged(self) -> tuple[list[str], list[list[str]], int]:
         points = [point["point"] for point in self._points if point["diverged"]]
         rows = []
-        for point in points[:MOST_DIVERGED]:
+        for point in points[:MAX_DIVERGED]:
             arrays = self._run.members.of("sweep", point)
             seeds = arrays["seed"][arrays["diverged"]].tolist()
             listed = ", ".join(map(str, seeds[:20])) + ", ..." * (len(seeds) > 20)

@@ -1,4 +1,4 @@
-"""Pictures of solutions. Matplotlib is slow to import, so that waits until one is drawn."""
+"""Draws solutions. Matplotlib is slow to import, so it is imported only when it is needed."""
 
 import os
 from pathlib import Path
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 FORMATS = (".png", ".svg", ".pdf")
 ARROWS_SIDE, LETTERS_SIDE, NAMED_STATES = 80, 30, 60
-_COLOURS = {
+_COLORS = {
     WALL: (0.2, 0.2, 0.2, 1),
     GOAL: (0.3, 0.7, 0.3, 1),
     HOLE: (0.85, 0.3, 0.25, 1),
@@ -27,7 +27,16 @@ _COLOURS = {
 
 
 def save_solution(env: Env, solution: Solution, path: str | os.PathLike[str]) -> None:
-    """Draws the values with the best actions: on the map, or as a bar for each state."""
+    """Saves a picture of the values and the optimal actions, as a map or a bar per state.
+
+    Args:
+        env: The environment that was solved. A gridworld is drawn as a map.
+        solution: The solution to draw.
+        path: The file to write, which must end in .png, .svg or .pdf.
+
+    Raises:
+        InputError: If the path has another suffix or is not writable.
+    """
     from matplotlib.figure import Figure
 
     check_output(Path(path), FORMATS)
@@ -43,9 +52,17 @@ def save_solution(env: Env, solution: Solution, path: str | os.PathLike[str]) ->
 
 
 def draw_map(
-    axes: "Axes", env: GridWorld, value: Any, chances: Any, limits: Any = (None, None)
+    axes: "Axes", env: GridWorld, value: Any, probabilities: Any, limits: Any = (None, None)
 ) -> None:
-    """`[states]` values as colours, and an arrow for each of `[states, 4]` that may be taken."""
+    """Draws a gridworld's values as colors, and an arrow for each action that may be taken.
+
+    Args:
+        axes: The axes to draw on.
+        env: The gridworld.
+        value: The state values, of shape `[states]`.
+        probabilities: The action probabilities, of shape `[states, 4]`.
+        limits: The lower and upper ends of the color scale. None takes an end from the values.
+    """
     cells, free = env.map.cells, walkable(env)
     values = np.ma.masked_invalid(np.where(free, value.reshape(cells.shape), np.nan))
     image = axes.imshow(
@@ -53,12 +70,12 @@ def draw_map(
     )
     axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.03, 1)), label="value")
     palette = np.zeros((256, 4), np.float32)
-    palette[list(_COLOURS)] = list(_COLOURS.values())
+    palette[list(_COLORS)] = list(_COLORS.values())
     axes.imshow(palette[cells], interpolation="nearest")
     axes.set(xticks=[], yticks=[])
     if max(cells.shape) <= ARROWS_SIDE:
         rows, columns, actions = (
-            (chances.reshape(*cells.shape, 4) > 0) & free[..., None]
+            (probabilities.reshape(*cells.shape, 4) > 0) & free[..., None]
         ).nonzero()
         moves = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])[actions]
         axes.quiver(

@@ -1,4 +1,4 @@
-"""The plots of a report. Each shows a bounded number of things, however many points there are."""
+"""Draws the plots of a report. Each has a bounded number of elements, however large the sweep."""
 
 import textwrap
 from collections.abc import Callable
@@ -16,18 +16,26 @@ from jaxrl.report.pictures import draw_map
 from jaxrl.report.solution import walkable
 from jaxrl.runs import statistics
 
-LEVELS = 12  # a field with more values than this is taken as continuous
+LEVELS = 12  # A field with more values than this is treated as continuous.
 BLUE, GRAY, RED = "#2563a8", "#8a8f98", "#c0392b"
 
 
 class Curve(NamedTuple):
+    """A curve holds one point's measurements over the course of training.
+
+    Attributes:
+        label: The point's label in the legend.
+        steps: The step count at each measurement, of shape `[curve_points]`.
+        values: The measurements, of shape `[seeds, curve_points]`.
+    """
+
     label: str
     steps: NDArray[Any]
-    values: NDArray[Any]  # [seeds, curve_points]
+    values: NDArray[Any]
 
 
 def ranking(labels: list[str], points: list[dict[str, Any]], score_name: str) -> Figure:
-    """Each point's seeds, mean and interval, beside the random agent."""
+    """Plots each point's seed scores, mean and confidence interval beside the random baseline."""
     figure = Figure(figsize=(9, 1.1 + 0.36 * len(points)), layout="constrained")
     axes = figure.subplots()
     for row, point in enumerate(points):
@@ -46,7 +54,17 @@ def ranking(labels: list[str], points: list[dict[str, Any]], score_name: str) ->
 
 
 def curves(name: str, unit: str, leading: list[Curve], others: list[Curve]) -> Figure:
-    """Means over seeds: with a band and a label for the leading points, in grey for the others."""
+    """Plots learning curves as means over seeds.
+
+    Args:
+        name: The name of the metric.
+        unit: The label of the horizontal axis.
+        leading: The curves to draw with a confidence band and a label.
+        others: The curves to draw in gray.
+
+    Returns:
+        The figure.
+    """
     figure = Figure(figsize=(6.5, 3.2 + 0.2 * len(leading)), layout="constrained")
     axes, lines = figure.subplots(), []
     for curve in others:
@@ -55,7 +73,8 @@ def curves(name: str, unit: str, leading: list[Curve], others: list[Curve]) -> F
         axes.plot(curve.steps[known], mean[known], color=GRAY, linewidth=0.5, alpha=0.25)
     for curve in leading:
         mean, margin = statistics.band(curve.values)
-        # A gap in a curve of training is no data; a graded curve is just measured less often.
+        # A gap in a training curve means missing data, whereas an evaluation curve is only
+        # measured less often.
         shown = np.isfinite(mean) | (name in ("return", "episode_length"))
         steps, mean, margin = curve.steps[shown], mean[shown], margin[shown]
         lines += axes.plot(steps, mean, marker=".", markersize=3)
@@ -78,10 +97,18 @@ def curves(name: str, unit: str, leading: list[Curve], others: list[Curve]) -> F
 def effect(
     key: str, values: list[Any], means: list[float], score_name: str, direction: int = 1
 ) -> Figure:
-    """The mean of each point against one swept field, with the mean for each of its values.
+    """Plots each point's mean score against one swept field, and the mean for each field value.
 
-    A mean of NaN stands for a point with a diverged member, which is marked on the axis and
-    counts as the worst. That is the highest if `direction` is negative.
+    Args:
+        key: The dotted key of the field.
+        values: The field's value at each point.
+        means: The mean score of each point. NaN stands for a point with a diverged member, which is
+            marked on the axis and counts as the worst score.
+        score_name: The label of the score axis.
+        direction: Positive if higher scores are better, and negative if lower scores are.
+
+    Returns:
+        The figure.
     """
     figure = Figure(figsize=(4.5, 3.4), layout="constrained")
     axes = figure.subplots()
@@ -102,7 +129,17 @@ def effect(
 def heat_map(
     keys: list[str], values: list[list[Any]], means: list[float], score_name: str
 ) -> Figure:
-    """The mean score for each pair of values: cells for a grid, dots for a random search."""
+    """Plots the mean score against two fields, as cells for a grid or dots for a random search.
+
+    Args:
+        keys: The dotted keys of the two fields.
+        values: The value of each field at each point, of shape `[2, points]`.
+        means: The mean score of each point, or NaN if it has a diverged member.
+        score_name: The label of the color bar.
+
+    Returns:
+        The figure.
+    """
     figure = Figure(figsize=(7, 5), layout="constrained")
     axes = figure.subplots()
     levels = [len(set(map(numbers.setting, column))) for column in values]
@@ -117,14 +154,14 @@ def heat_map(
         for row, column in (
             np.argwhere(~np.ma.getmaskarray(cells)).tolist() if max(cells.shape) <= 8 else ()
         ):
-            colour = "black" if image.norm(cells[row, column]) > 0.6 else "white"
+            color = "black" if image.norm(cells[row, column]) > 0.6 else "white"
             axes.text(
                 column,
                 row,
                 numbers.score(cells[row, column]),
                 ha="center",
                 va="center",
-                color=colour,
+                color=color,
             )
     else:
         image = axes.scatter(across, up, c=means, s=24)
@@ -138,28 +175,28 @@ def heat_map(
 
 
 def policies(env: GridWorld, policy: Any, gamma: float) -> Figure:
-    """A learned policy beside the optimal one, each with its exact values."""
-    own, best = evaluate_policy(env, policy, gamma=gamma), solve(env, gamma=gamma)
+    """Plots a learned policy beside the optimal policy, each with its exact values."""
+    learned, best = evaluate_policy(env, policy, gamma=gamma), solve(env, gamma=gamma)
     rows, columns = env.map.cells.shape
     figure = Figure(figsize=(10, np.clip(4.4 * rows / columns, 1, 8) + 0.6), layout="constrained")
-    values = np.stack([own.value, best.value])[:, walkable(env).ravel()]
+    values = np.stack([learned.value, best.value])[:, walkable(env).ravel()]
     finite = values[np.isfinite(values)]
     limits = (finite.min(), finite.max()) if len(finite) else (None, None)
     for axes, name, solution in zip(
-        figure.subplots(1, 2), ("learned", "optimal"), (own, best), strict=True
+        figure.subplots(1, 2), ("learned", "optimal"), (learned, best), strict=True
     ):
-        chances = own.policy if solution is own else np.eye(4)[best.policy]
-        draw_map(axes, env, solution.value, chances, limits)
+        probabilities = learned.policy if solution is learned else np.eye(4)[best.policy]
+        draw_map(axes, env, solution.value, probabilities, limits)
         axes.set_title(f"{name}: start value {solution.start_value:.4g}")
     return figure
 
 
 def _placed(values: list[Any], evenly: bool = False) -> tuple[NDArray[Any], Callable[..., None]]:
-    """Where values go along an axis, and a function that labels it."""
+    """Returns the positions of values along an axis, and a function that labels the axis."""
     numeric = all(isinstance(x, int | float) and not isinstance(x, bool) for x in values)
     if numeric and not evenly and len(set(values)) > LEVELS:
         low, high = min(values), max(values)
-        # Logarithmic where that spreads the values more evenly.
+        # The scale is logarithmic if that spreads the values more evenly.
         spread = low > 0 and high > 10 * low and np.median(values) < low + (high - low) / 4
 
         def scale(axes: Any, axis: str) -> None:

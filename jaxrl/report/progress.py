@@ -1,4 +1,4 @@
-"""Showing how far a run is, on standard error."""
+"""Displays the progress of a run on standard error."""
 
 import datetime
 import math
@@ -15,9 +15,12 @@ SECONDS_BETWEEN_LINES = 2.0
 
 
 class ProgressDisplay:
-    """A bar on a terminal and plain lines elsewhere.
+    """A progress callback that shows a bar on a terminal and prints plain lines elsewhere.
 
     Use it as `with ProgressDisplay() as display: train(..., progress=display)`.
+
+    Args:
+        console: The Rich console to write to. The default writes to standard error.
     """
 
     def __init__(self, console: Console | None = None) -> None:
@@ -29,7 +32,7 @@ class ProgressDisplay:
             transient=True,
         )
         self._task = self._bar.add_task("compiling", total=None)
-        self._latest = ""  # the last mean that there was: not every chunk ends an episode
+        self._latest = ""  # The last finite mean is kept, because not every chunk ends an episode.
         self._printed = -math.inf
 
     def __enter__(self) -> Self:
@@ -42,15 +45,20 @@ class ProgressDisplay:
             self._bar.stop()
 
     def __call__(self, progress: Progress) -> None:
+        """Shows the fraction completed, the throughput, the time left and the latest metric.
+
+        Args:
+            progress: The current progress of the run.
+        """
         if math.isfinite(progress.value):
             self._latest = f"  {progress.metric} {progress.value:.4g}"
         remaining = progress.total_steps - progress.steps
         left = datetime.timedelta(seconds=math.ceil(remaining / progress.steps_per_second))
-        share = progress.steps / progress.total_steps
-        line = f"{share:4.0%}  {rate(progress.steps_per_second)}  {left} left{self._latest}"
+        fraction = progress.steps / progress.total_steps
+        line = f"{fraction:4.0%}  {rate(progress.steps_per_second)}  {left} left{self._latest}"
         line += "  (the leaders, on fresh seeds)" * (progress.stage == "confirm")
         if self._console.is_interactive:
-            self._bar.update(self._task, description=line, completed=share, total=1.0)
+            self._bar.update(self._task, description=line, completed=fraction, total=1.0)
         elif not remaining or time.monotonic() - self._printed >= SECONDS_BETWEEN_LINES:
             self._console.out(line, highlight=False)
             self._printed = time.monotonic()

@@ -1,4 +1,4 @@
-"""A run in words and rows, for the terminal and for the page alike."""
+"""Describes a run's results as text and table rows, for both the terminal and the HTML report."""
 
 import functools
 import statistics
@@ -12,6 +12,8 @@ from jaxrl.runs.summary import DISTANCES
 
 
 class Ranking:
+    """A ranking orders the points of a run and formats their labels, rows and verdicts."""
+
     def __init__(self, run: Run) -> None:
         self._run, spec = run, run.spec
         self.summary, self.score_name = run.summary, spec.rank_by.replace("_", " ")
@@ -24,17 +26,18 @@ class Ranking:
         self.headings = dict(zip(self.keys, short if clear else self.keys, strict=True))
 
     def ranked(self, points: list[int]) -> list[int]:
-        """Best first, and last those that have no finished member."""
+        """Returns the points from best to worst, followed by those with no finished member."""
         scores = {x: self._run.spec.signed_scores(self._run.members, "sweep", x) for x in points}
         started = {point: each for point, each in scores.items() if len(each)}
         return comparison.rank(started) + [point for point in points if point not in started]
 
     def order(self) -> list[int]:
-        """All points: each environment's in turn, ranked."""
+        """Returns all points, grouped by environment and ranked within each group."""
         groups = self._run.spec.groups
         return sorted(self.ranked(list(range(len(groups)))), key=groups.__getitem__)
 
     def label(self, point: int) -> str:
+        """Returns a short label for a point, made of its name and its swept values."""
         values = self._run.spec.values[point]
         parts = [
             f"{self.headings[key]}={numbers.setting(x)}"
@@ -46,14 +49,14 @@ class Ranking:
         return ", ".join(parts) or "the agent"
 
     def rows(self, points: list[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
-        """The headings and the cells for entries of the summary."""
+        """Returns the table headings and rows for the given points of the summary."""
         rows = [self._row(point) for point in points]
         start = [*["point"] * bool(self.keys), *self.headings.values()]
         headings = list(dict.fromkeys([*start, *(heading for row in rows for heading in row)]))
         return headings, [[row.get(heading, "") for heading in headings] for row in rows]
 
     def verdicts(self) -> list[str]:
-        """A paragraph for each group of competing points."""
+        """Returns a paragraph about the best point of each group of competing points."""
         names = best_configs(self.summary)
         return [self._verdict(*pair) for pair in zip(self.summary["best"], names, strict=True)]
 
@@ -64,19 +67,19 @@ class Ranking:
         saved = f" Its config is {self._run.directory / config}." if self._run.directory else ""
         score = f"{self.score_name} {self.score(best['mean'])}"
         if not best["confirmed"]:
-            return f"Not confirmed: {label} leads with {score}, which may be luck.{saved}"
+            return f"Not confirmed: {label} leads with {score}, which may be noise.{saved}"
         swept = self.score(self.summary["points"][best["point"]]["mean"])
         figures = (
-            f"{score} on {len(best['scores'])} fresh seeds (95% interval, allowing for the choice: "
+            f"{score} on {len(best['scores'])} fresh seeds (95% interval, adjusted for selection: "
             f"{self.interval(best['interval'])}), after {swept} in the sweep"
         )
         if best["clear_winner"]:
             return f"Clear winner: {label}, with {figures}.{saved}"
         second = best["runners_up"][0]
-        reason = f"The next, {self.label(second['point'])}, has {self.score(second['mean'])}."
+        reason = f"The runner-up, {self.label(second['point'])}, has {self.score(second['mean'])}."
         if best["diverged"]:
             reason = f"But {best['diverged']} of those seeds diverged."
-        return f"No clear winner. Ahead is {label}, with {figures}. {reason}{saved}"
+        return f"No clear winner. The best point is {label}, with {figures}. {reason}{saved}"
 
     def _row(self, point: dict[str, Any]) -> dict[str, str]:
         row = {"point": str(point["point"])} if self.keys else {}
@@ -104,7 +107,7 @@ class Ranking:
 
 
 def _distance(point: dict[str, Any], name: str) -> str:
-    """The mean over the seeds that did not diverge, or for how many of them it is not finite."""
+    """Formats a metric's mean over non-diverged seeds, or the count of its non-finite values."""
     values = [x for x, score in zip(point[name], point["scores"], strict=True) if score is not None]
     if None in values:
         return f"unbounded for {values.count(None)}"

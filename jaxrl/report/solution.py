@@ -1,4 +1,4 @@
-"""A solution for the terminal, as values and arrows on the map or as a table, and as JSON."""
+"""Formats a solution as JSON, or for the terminal as a map of values and arrows or a table."""
 
 import json
 import math
@@ -18,12 +18,13 @@ from jaxrl.planning import Solution, Solver
 from jaxrl.runs.spec import to_json
 
 ARROWS = "←↓→↑"
-VALUES_SIDE, ARROWS_SIDE = 24, 120  # the longest sides of maps that are printed with each
+VALUES_SIDE, ARROWS_SIDE = 24, 120  # Maps with a longer side are printed without values or arrows.
 TABLE_ROWS, TABLE_ACTIONS = 200, 8
-_JSON_ROWS = 2**14  # converted at once
+_JSON_ROWS = 2**14  # This many rows are converted to JSON at a time.
 
 
 def render_solution(env: Env, solution: Solution, solver: Solver) -> Group:
+    """Returns the output of `jaxrl solve`: the values, the policy and the error bound."""
     body = _on_map(env, solution) if isinstance(env, GridWorld) else _as_table(env, solution)
     method = "backward induction" if solver.horizon else solver.method.replace("-", " ")
     horizon = f", first of {solver.horizon:,} steps" if solver.horizon else ""
@@ -32,23 +33,25 @@ def render_solution(env: Env, solution: Solution, solver: Solver) -> Group:
         Text(f"start value {solution.start_value:.6g} at gamma {solver.gamma}{horizon}"),
         Text(
             f"{method}: {solution.iterations:,} iteration{'s' * (solution.iterations != 1)}, "
-            f"error at most {solution.error_bound * 1.05:.2g}"  # so that rounding never lowers it
+            f"error at most {solution.error_bound * 1.05:.2g}"  # Rounding must not lower the bound.
         ),
     )
 
 
 def unbounded(solution: Solution) -> bool:
+    """Returns whether any state's value is positive infinity or NaN."""
     return not np.all(solution.value < np.inf)
 
 
 def why_not_converged(solution: Solution) -> str:
+    """Returns the error message for a solver that did not converge, with a suggested fix."""
     if not unbounded(solution):
         return "did not converge. Raise --max-iterations, lower --gamma or try the other --method."
-    return "did not converge: a loop pays for ever, or may. Use a --gamma below 1, or a --horizon."
+    return "did not converge: a cycle may pay unbounded reward. Use --gamma below 1, or --horizon."
 
 
 def write_json(env: Env, solution: Solution, file: TextIO) -> None:
-    """One document, written in pieces since a large map's lists would not fit in memory at once."""
+    """Writes a solution as one JSON document, in chunks so that a large map fits in memory."""
     document = vars(solution) | dict(zip(("states", "actions"), names(env, solution), strict=True))
     for index, (key, value) in enumerate(document.items()):
         file.write(f'{", " if index else "{"}"{key}": ')
@@ -63,7 +66,7 @@ def write_json(env: Env, solution: Solution, file: TextIO) -> None:
 
 
 def names(env: Env, solution: Solution) -> tuple[list[str], list[str]]:
-    """Of the states and of the actions: the environment's own, or their numbers."""
+    """Returns the environment's state names and action names, or their indices if it has none."""
     states, actions = (
         getattr(env, name, None) or list(map(str, range(count)))
         for name, count in zip(("state_names", "action_names"), solution.q.shape, strict=True)
@@ -72,11 +75,12 @@ def names(env: Env, solution: Solution) -> tuple[list[str], list[str]]:
 
 
 def first_actions(solution: Solution) -> NDArray[Any]:
+    """Returns the `[states]` optimal actions, which are the first step's for a finite horizon."""
     return np.atleast_2d(solution.policy)[0]
 
 
 def walkable(env: GridWorld) -> NDArray[np.bool_]:
-    """The cells where an agent has a choice to make."""
+    """Returns a `[rows, columns]` mask of the cells in which the agent chooses an action."""
     return np.isin(env.map.cells, (FLOOR, START))
 
 
@@ -119,7 +123,7 @@ def _as_table(env: Env, solution: Solution) -> list[RenderableType]:
 
 
 def _fixed(values: NDArray[Any], like: NDArray[Any] | None = None) -> list[str]:
-    """With the decimals that suit the largest of `like`, so that columns line up."""
+    """Formats values with the decimals that suit the largest of `like`, so that columns align."""
     like = values if like is None else like
     largest = np.abs(like[np.isfinite(like)]).max(initial=0) or 1
     decimals = int(np.clip(4 - math.floor(math.log10(largest)) - (largest < 1), 0, 12))

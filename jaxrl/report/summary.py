@@ -1,4 +1,4 @@
-"""A run, or what one will need, for the terminal."""
+"""Formats the results of a run, or its estimated cost, for the terminal."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ ROWS, VERDICTS = 24, 8
 
 
 def render_summary(run: Run) -> Group:
-    """A row for each point, best first, then the verdict, the time and the device."""
+    """Returns a table of the points, best first, then the verdicts, the device and the timings."""
     ranking, summary = Ranking(run), run.summary
     points = summary["points"]
     headings, rows = ranking.rows([points[index] for index in ranking.order()[:ROWS]])
@@ -32,7 +32,7 @@ def render_summary(run: Run) -> Group:
     if diverged := sum(point["diverged"] for point in points):
         lines.append(f"{diverged:,} diverged and have no score. Try a lower learning rate.")
     if summary["rank_by"] == "discounted_return":
-        lines.append(f"all graded at gamma {summary['gamma']}")
+        lines.append(f"all points were evaluated at gamma {summary['gamma']}")
     members = numbers.counted(sum(len(point["scores"]) for point in points), "member")
     rate = numbers.rate(summary["steps_per_second"] or 0, run.spec.unit)
     lines.append(f"{members} on {summary['devices']} x {summary['device']} at {rate}")
@@ -43,16 +43,17 @@ def render_summary(run: Run) -> Group:
 
 
 def render_estimate(estimate: Estimate) -> Text:
+    """Returns the output of `jaxrl train --dry-run`: the size of a run and its resource needs."""
     low, high = estimate.steps_of_member
     each = f"{low:,}" if low == high else f"{low:,} to {high:,}"
     memory, device_memory = numbers.size(estimate.memory), numbers.size(estimate.device_memory)
     rows = {
         "members": f"{estimate.members:,}, of {numbers.counted(estimate.points, 'point')}",
         "programs": f"{estimate.programs:,}",
-        "steps": f"{estimate.steps:,}, or {each} for each member",
+        "steps": f"{estimate.steps:,}, or {each} per member",
         "confirming": f"{estimate.confirm_members:,} members, {estimate.confirm_steps:,} steps",
         "devices": f"{estimate.devices}, with {numbers.counted(estimate.cohort, 'member')} at once",
-        "memory": f"about {memory}, and on each device {device_memory}",
+        "memory": f"about {memory}, with {device_memory} per device",
         "disk": f"up to {numbers.size(estimate.disk)}",
     }
     if not estimate.confirm_members:
@@ -61,20 +62,29 @@ def render_estimate(estimate: Estimate) -> Text:
 
 
 def render_export(member: TrainedMember, exported: Any, file: Any, keys: bool | None) -> Text:
+    """Returns the output of `jaxrl export`, which describes the exported policy.
+
+    Args:
+        member: The member whose policy was exported.
+        exported: The `jax.export.Exported` policy.
+        file: The path that the policy was written to.
+        keys: True for `--keys`, False for `--no-keys`, and None if neither was given.
+    """
     inputs, outputs = (
         ", ".join(x.str_short() for x in y) for y in (exported.in_avals, exported.out_avals)
     )
     keyed = len(exported.in_avals) > 1 and exported.in_avals[-1].dtype == "uint32"
     return Text(
         f"wrote seed {member.seed} of point {member.point}, which scored "
-        f"{numbers.score(member.score)}, to {file}\nit takes {inputs} and gives {outputs}"
-        + "\nthe last is a random key for each observation, to break ties as in that score" * keyed
-        + "\na tie goes to the lowest action, so the file may score otherwise"
+        f"{numbers.score(member.score)}, to {file}\nit takes {inputs} and returns {outputs}"
+        + "\nthe last input is a random key per observation, to break ties as in evaluation" * keyed
+        + "\nties go to the lowest action, so the exported policy may score differently"
         * (keys is False and not keyed)
     )
 
 
 def render_evaluation(result: dict[str, Any]) -> Text:
+    """Returns the output of `jaxrl eval` for a result of `Run.evaluate`."""
     values = "".join(f", {key}={numbers.setting(x)}" for key, x in result["values"].items())
     diverged, spread = result["scores"].count(None), numbers.spread_of([result])
     seeds = numbers.counted(

@@ -1,4 +1,4 @@
-"""A run's curves for TensorBoard: the mean over seeds, with a folder for each point."""
+"""Exports a run's curves to TensorBoard as means over seeds, with a directory for each point."""
 
 import re
 from pathlib import Path
@@ -14,7 +14,7 @@ from jaxrl.runs.store import files
 
 
 def write_tensorboard(run: Run, folder: Path) -> None:
-    """Replaces what `folder` held."""
+    """Writes a run's curves as TensorBoard event files, replacing the contents of `folder`."""
     library = require("tensorboardX", "tensorboard")
     if not any(run.results):
         raise InputError("No member has finished, so there is nothing for TensorBoard yet.")

@@ -1,4 +1,4 @@
-"""An episode as a GIF."""
+"""Records an episode as a GIF."""
 
 import io
 import os
@@ -16,13 +16,29 @@ from jaxrl.envs.render.pictures import FRAMES_PER_SECOND, picture
 from jaxrl.interop.stepper import Stepper
 from jaxrl.runs.store import files
 
-MOST_STEPS, ENDLESS_STEPS = 1000, 100
+MAX_STEPS, ENDLESS_STEPS = 1000, 100
 CAPTION_HEIGHT = 28
-SHORTEST_SECONDS, LONGEST_FRAME_SECONDS = 5, 0.4  # a short episode is slowed down
+SHORTEST_SECONDS, LONGEST_FRAME_SECONDS = 5, 0.4  # A short episode is slowed down.
 
 
 def write_video(env: Env, policy: Policy, path: str | os.PathLike[str], seed: int = 0) -> Path:
-    """Draws one episode, or its first 1,000 steps. Without a time limit it draws 100."""
+    """Plays one episode with a policy and writes it as an animated GIF.
+
+    The video shows at most the first 1,000 steps, or 100 if the environment has no time limit.
+
+    Args:
+        env: The environment to play in.
+        policy: The policy of one member, such as the result of `run.policy()`.
+        path: The file to write, which must end in .gif. An existing file is replaced.
+        seed: The seed of the environment's random numbers.
+
+    Returns:
+        The path of the GIF.
+
+    Raises:
+        InputError: If the path does not end in .gif or is not writable.
+        RunError: If writing the file fails.
+    """
     files.check_output(path := Path(path), (".gif",))
     first, *rest = _frames(env, policy, seed)
     seconds = np.clip(SHORTEST_SECONDS / len(rest), 1 / FRAMES_PER_SECOND, LONGEST_FRAME_SECONDS)
@@ -38,7 +54,7 @@ def _frames(env: Env, policy: Policy, seed: int) -> Iterator[Image.Image]:
     stepper, act = Stepper(env, 1), jax.jit(lambda *arguments: policy(*arguments))
     result, total = stepper.reset(seed, redraw=True), 0.0
     yield _captioned(stepper, "start")
-    for time in range(ENDLESS_STEPS if env.step_limit is None else MOST_STEPS):
+    for time in range(ENDLESS_STEPS if env.step_limit is None else MAX_STEPS):
         mask = result.info["action_mask"][0] > 0 if "action_mask" in result.info else None
         action = np.asarray(act(result.observation[0], mask, jax.random.key(time)))
         result = stepper.step(action[None])

@@ -13,7 +13,7 @@ from jaxrl.cli import arguments
 from jaxrl.engine import programs
 
 TINY = "train cartpole-dqn --seeds 2 --set steps=2000 --set agent.hidden_sizes=[8]"
-# A process inherits a deaf ear for Ctrl-C where the tests run in the background.
+# If the tests run in the background, a child process inherits their ignoring of Ctrl-C.
 LAUNCHER = (
     "import signal, jaxrl.cli\n"
     "signal.signal(signal.SIGINT, signal.default_int_handler)\n"

@@ -61,7 +61,7 @@ def test_a_picture_of_a_map_is_saved(jaxrl):
 
 @pytest.mark.parametrize(
     ("line", "reason"),
-    [("recycling-robot --gamma 1", "pays for ever"), ("frozenlake --max-iterations 3", "Raise")],
+    [("recycling-robot --gamma 1", "unbounded reward"), ("frozenlake --max-iterations 3", "Raise")],
 )
 def test_not_converging_gives_status_1(jaxrl, line, reason):
     result = jaxrl(f"solve {line} --json")

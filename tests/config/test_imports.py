@@ -18,7 +18,7 @@ MODULE = "import pathlib, jaxrl\npathlib.Path({!r}).touch()\nLake = jaxrl.envs.G
 
 @pytest.fixture
 def theirs(tmp_path, monkeypatch):
-    """Gives a run that names a module, with that module inside it and beside it."""
+    """Returns a run that names a module, with that module inside it and beside it."""
     folder = shutil.copytree(STORED, tmp_path / "theirs")
     for place in (folder / "inside.py", tmp_path / "beside.py"):
         place.write_text(MODULE.format(str(tmp_path / "ran")))

@@ -55,7 +55,7 @@ def test_the_page_of_a_sweep_holds_every_part_and_keeps_names_as_text(tmp_path):
     page = Page(tmp_path)
     assert NAME in page.text and "script" not in page.tags
     assert f"{run.summary['best'][0]['mean']:.4g}" in page.text and "lear winner" in page.text
-    assert "In 2 points. They have no score" in page.text
+    assert "diverged in 2 points. They have no score" in page.text
     expected = {
         "ranking",
         "curve optimality_gap",
