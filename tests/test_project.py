@@ -121,3 +121,11 @@ def test_the_manual_names_each_run_that_it_uses_later():
         text = "".join(re.findall(r"```.*?```", page_.read_text(), re.DOTALL))
         used = re.findall(r"(?:resume|report|eval|export|backgammon) (runs/[\w-]+)", text)
         assert set(used) <= set(re.findall(r'out[ =]"?(runs/[\w-]+)', text)), page_
+
+
+def test_only_the_backend_package_asks_for_the_device_or_the_version_of_jax():
+    special = re.compile(r"on_cpu|default_backend|__version_info__|\bxla_")
+    files = [
+        x.relative_to(ROOT) for x in ROOT.glob("jaxrl/**/*.py") if special.search(x.read_text())
+    ]
+    assert {x.parts[1] for x in files} == {"backend"}

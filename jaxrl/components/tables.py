@@ -32,7 +32,7 @@ class TableSettings(Fields):
         None,
         ge=0,
         le=1,
-        help="The nth step is divided by n to this power. By default 0.6 (bandits 1); 0 with learning_rate.",
+        help="Step n is divided by n to this power. By default 0.6, for bandits 1, or 0 with a rate.",
     )
 
     default_exponent: ClassVar[float] = 0.6  # where neither of the two is given

@@ -56,7 +56,7 @@ def test_the_quantile_loss_agrees_with_rlax():
             huber_param=1.0,
         )
     item = Experience(first, 1, 0.3, 0.9, second, None, None)
-    assert agent.loss(online, target, item)[0] == pytest.approx(expected, rel=1e-5)
+    assert agent.loss(online, target, item)[0] == pytest.approx(float(expected), rel=1e-5)
 
 
 def test_a_replayed_experience_has_the_legal_actions_of_both_its_states():
