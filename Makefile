@@ -11,7 +11,7 @@ test: $(VENV)/installed-test
 	$(BIN)/pytest -n auto --maxprocesses 4
 
 test-slow: $(VENV)/installed-test $(VENV)/installed-ray $(VENV)/installed-tensorboard
-	$(BIN)/pytest -m slow -n auto --maxprocesses 4
+	$(BIN)/pytest -m slow -n auto --maxprocesses 4 --dist worksteal
 
 test-gymnax: $(VENV)/installed-test $(VENV)/installed-gymnax
 	$(BIN)/pytest -m gymnax -n auto --maxprocesses 4

@@ -14,7 +14,7 @@ class MunchausenDQN(jaxrl.agents.DQN):
     tau: float = jaxrl.field(0.03, gt=0, help="Entropy temperature, in scaled rewards.")
     alpha: float = jaxrl.field(0.9, ge=0, le=1, help="Weight of the log-policy in the reward.")
 
-    def target(self, online, target, item):
+    def td_target(self, online, target, item):
         q = rules.legal_values(target(item.observation), item.mask)
         log_policy = self.tau * jax.nn.log_softmax(q / self.tau)
         bonus = self.alpha * jnp.clip(log_policy[item.action], -1, 0)

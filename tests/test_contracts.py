@@ -144,7 +144,8 @@ def changed(part, name):
     return part.replace(**{name: value + 1 if isinstance(value, int) else (value or 1) / 2})
 
 
-@jax.jit
+# These runs are tiny, so nearly all of their time is compiling.
+@jax.jit(compiler_options={"xla_backend_optimization_level": 0})
 def trained(env, agent):
     return jaxrl.train_member(env, agent, KEY, steps=STEPS, num_envs=NUM_ENVS, curve_points=4)
 

@@ -43,7 +43,7 @@ def test_the_api_reference_has_every_public_name():
 
     def missing(module):
         """A listed module documents its whole `__all__`."""
-        for name in module.__all__:
+        for name in getattr(module, "__all__", None) or [x for x in vars(module) if x[0] != "_"]:
             if (path := f"{module.__name__}.{name}") not in listed:
                 value = getattr(module, name)
                 yield from missing(value) if inspect.ismodule(value) else [path]

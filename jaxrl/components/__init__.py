@@ -1,8 +1,8 @@
 """The building blocks of the agents, from which you can build your own.
 
-A component that can be configured has a `...Settings` class, which only declares fields. An agent
-inherits that class, so that its config keys stay flat, and passes itself as the `settings` argument
-of the component's functions. An instance of the settings class works as well.
+A component that can be configured has a `...Settings` class, which declares and validates fields.
+An agent inherits that class, so that its config keys stay flat, and passes itself as the `settings`
+argument of the component's functions. An instance of the settings class works as well.
 """
 
 from jaxrl.components import (

@@ -61,11 +61,11 @@ class Features(abc.ABC):
 
     @abc.abstractmethod
     def __call__(self, observation: Array) -> Array:
-        """Returns `[features]`, with weights for each action, or `[actions, features]`."""
+        """Returns `[features]`, or `[actions, features]` if the actions share their weights."""
 
     @property
     def rates(self) -> Any:
-        """The factors on the step size with which a step of 1 about removes an error."""
+        """Each feature's factor on the step size. With these, a step of 1 cancels an error."""
         return 1.0
 
 

@@ -40,16 +40,15 @@ class NetworkSettings(Fields):
 
     reward_scale: float = field(0.1, gt=0, help="Factor on the rewards that the network learns.")
     hidden_sizes: tuple[int, ...] = field(
-        (64, 64), ge=1, le=2**14, only_if=_BUILT_IN, help="Widths of the dense ReLU layers."
+        (64, 64), ge=1, le=2**14, help="Widths of the dense ReLU layers."
     )
     convolutions: Convolutions | None = field(
         None,
         ge=1,
         le=2**12,
-        only_if=_BUILT_IN,
         help="Channels, kernel size and stride of each convolution. By default to suit the image.",
     )
-    layer_norm: bool = field(False, only_if=_BUILT_IN, help="Layer normalization before each ReLU.")
+    layer_norm: bool = field(False, help="Layer normalization before each ReLU.")
     matmul_precision: Precision = field(
         "float32", help="Precision of training on an accelerator. CPUs and evaluation use float32."
     )
@@ -63,6 +62,9 @@ class QNetworkSettings(NetworkSettings):
         read=_read_network,
         help="Your own Flax module for Q-values. By default the built-in layers.",
     )
+    hidden_sizes: tuple[int, ...] = field(NetworkSettings.hidden_sizes, only_if=_BUILT_IN)
+    convolutions: Convolutions | None = field(None, only_if=_BUILT_IN)
+    layer_norm: bool = field(False, only_if=_BUILT_IN)
     dueling: bool = field(False, only_if=_BUILT_IN, help="Dueling head: state value + advantages.")
 
 

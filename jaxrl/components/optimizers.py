@@ -125,7 +125,10 @@ def check(settings: OptimizerSettings) -> None:
     """Raises `FieldError` if the user's optimizer in `settings` cannot take a step."""
 
     def step() -> None:
-        optimizer, params = _own(settings, jnp.float32(1)), {"params": {"kernel": jnp.ones((2, 2))}}
+        optimizer, params = (
+            _user_optimizer(settings, jnp.float32(1)),
+            {"params": {"kernel": jnp.ones((2, 2))}},
+        )
         if not isinstance(optimizer, optax.GradientTransformation):
             raise ContractError("makes no Optax optimizer.")
         optimizer.update(params, optimizer.init(params), params)
@@ -139,10 +142,10 @@ def _optimizer(settings: OptimizerSettings, progress: ArrayLike) -> optax.Gradie
     rate = schedules.decayed(settings.learning_rate, settings.learning_rate_decay, progress)
     clip = optax.clip_by_global_norm(settings.max_gradient_norm)
     if settings.optimizer:  # not flattened, since it may treat each array in its own way
-        return optax.chain(clip, _own(settings, rate))
+        return optax.chain(clip, _user_optimizer(settings, rate))
     return optax.flatten(optax.chain(clip, optax.adam(rate)))
 
 
-def _own(settings: OptimizerSettings, rate: Array) -> optax.GradientTransformation:
+def _user_optimizer(settings: OptimizerSettings, rate: Array) -> optax.GradientTransformation:
     spec = settings.optimizer
     return spec(learning_rate=rate) if _takes_rate(spec) else spec.target

@@ -42,7 +42,7 @@ class ValueNetwork(struct.PyTreeNode):
 
     @matmul_precision()
     def apply(self, function: Callable[[Any, Array], Array], observation: Array) -> Array:
-        """Returns `function(bound module, observation)`, unscaled, for one or for a batch."""
+        """Maps `function(bound module, observation)` over a batch. Values keep `reward_scale`."""
         bound = functools.partial(function, self.module.bind(self.params))
         return map_observations(self.space, bound, observation)
 

@@ -44,6 +44,7 @@ class ReplaySettings(Fields):
 
     def validate(self) -> None:
         """Refuses a minibatch that is larger than the buffer."""
+        super().validate()
         if self.replay and self.batch_size > self.buffer_size:
             raise FieldError(
                 "batch_size",
@@ -122,7 +123,7 @@ def check_budget(settings: ReplaySettings, budget: Budget) -> None:
     if settings.replay and isinstance(settings.learning_starts, int):  # unknown while traced
         needed = max(needed, settings.learning_starts)
     if budget.steps < needed:
-        other = ", or lower agent.learning_starts and agent.batch_size" * settings.replay
+        other = ", or lower agent.learning_starts and agent.batch_size" if settings.replay else ""
         problem = f"{budget.steps} end before the first update"
         raise FieldError("steps", f"{problem}. Raise them to {needed} or more{other}.")
 

@@ -22,7 +22,7 @@ PAIRWISE_INSTANCES = 64  # up to here, comparing all pairs is cheaper than a pas
 
 
 class TableSettings(Fields):
-    """The fields of a table. The nth update of an entry has the size `learning_rate / n**omega`."""
+    """The fields of a table. An entry's nth step size is `learning_rate / n**visit_exponent`."""
 
     initial_value: float = field(0.0, help="Initial estimate. An optimistic one explores.")
     learning_rate: float | None = field(
@@ -32,7 +32,7 @@ class TableSettings(Fields):
         None,
         ge=0,
         le=1,
-        help="Step n is divided by n to this power. By default 0.6, for bandits 1, or 0 with a rate.",
+        help="Step n is divided by n**this. By default 0.6 (bandits 1), or 0 with learning_rate.",
     )
 
     default_exponent: ClassVar[float] = 0.6  # where neither of the two is given

@@ -39,7 +39,7 @@ class TargetNetwork(NamedTuple):
 
     Attributes:
         params: The copy of the parameters, or None if the target network is switched off.
-        phase: The environment steps since its last update.
+        phase: The environment steps so far, modulo `target_period`.
     """
 
     params: Any

@@ -64,7 +64,7 @@ def field(
         follows: Another field, on which the best value of this one depends. A preset's value for
             this field is dropped when the user sets that one.
         only_if: For each field that switches this one on, the value that it must have, or a
-            predicate on it. Setting a field that is switched off is an error.
+            predicate on it. Changing a field that is off in all points of a run is an error.
         gt: An exclusive lower bound. The bounds of a tuple hold for each element.
         ge: An inclusive lower bound.
         lt: An exclusive upper bound.
@@ -214,7 +214,7 @@ class Fields:
         values, unused = self.as_dict(), dict[str, str]()
         for name, declaration in declarations(type(self)).items():
             for switch, wanted in declaration.only_if.items():
-                if switch in values and not _is_on(values[switch], wanted):
+                if not _is_on(values[switch], wanted):
                     unused.setdefault(name, switch)
         return unused
 

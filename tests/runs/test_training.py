@@ -126,7 +126,7 @@ def test_progress_counts_up_to_the_steps_of_all_members():
     [
         (Throttle(), DQN(), {}, "needs discrete actions.*Agents that fit: ddpg, naf, random"),
         (CartPole(), DQN(), {"steps": 500}, "end before the first update. Raise them to 1000"),
-        (CartPole(), AGENT, {"num_envs": 2000}, "cannot hold one collection"),
+        (CartPole(), AGENT, {"num_envs": 2000}, "cannot hold one rollout"),
         (CartPole(), AGENT, {"sweep": {"agent.gamma": [0.9, 1.5]}}, "agent.gamma: 1.5"),
         (CartPole(), AGENT, {"sweep": {"agent.gama": [0.9]}}, "Did you mean 'gamma'"),
         (CartPole(), AGENT, {"sweep": {"agent.gamma": 0.9}}, "needs a list"),

@@ -51,11 +51,13 @@ class ContinuousPolicy(Policy):
         return self.network(observation)
 
     def q_value(self, observation: Array, action: Array) -> Array:
-        """Returns the value of one action in one observation."""
-        value = self.network.apply(
-            lambda q, x: q.q_value(x, q.to_unit(jnp.asarray(action))), observation
-        )
-        return value / self.network.reward_scale
+        """Returns the value of one action, in one observation or in each of a batch."""
+
+        def value(network: ContinuousNetwork, observation: Array) -> Array:
+            one = jnp.asarray(action).reshape(network.space.shape)
+            return network.q_value(observation, network.to_unit(one))
+
+        return self.network.apply(value, observation) / self.network.reward_scale
 
 
 class ContinuousQ(
@@ -107,7 +109,7 @@ class ContinuousQ(
     ) -> tuple[DQNState, Any, Metrics]:
         """Stores a rollout, takes `updates` gradient steps, and updates the target network."""
         window, latest = state.window.push(transitions, self.gamma)
-        buffer = state.buffer.add(latest) if state.buffer else None
+        buffer = None if state.buffer is None else state.buffer.add(latest)
         clock = state.clock.advance(steps := transitions.reward.size)
         ready = replay.can_learn(self, clock)
 

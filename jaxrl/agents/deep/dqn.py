@@ -1,13 +1,18 @@
 """The deep Q-network (Mnih et al., 2015).
 
-After every `rollout_length` steps of each instance, DQN does this:
+The agent acts epsilon-greedily, with an epsilon that decays linearly. After every `rollout_length`
+steps of each instance, it does this:
 
-1. It folds the steps into n-step experiences and stores them in the replay buffer.
-2. Once `learning_starts` steps have passed, it repeats `updates` times: sample a minibatch, compute
-   each experience's target, and take a gradient step on the mean Huber loss of the TD errors.
-3. It moves the target network toward the online network.
+1. It folds the steps into n-step experiences and stores them in the replay buffer. An experience
+   ends with its episode. It bootstraps after a truncation, and not after a termination.
+2. Once `learning_starts` steps have passed and a minibatch is stored, it repeats `updates` times:
+   sample a minibatch, compute each experience's TD target, and take a gradient step on the mean
+   Huber loss of the TD errors. A step is Adam's, with a clipped gradient and a linearly decaying
+   learning rate, and rewards are multiplied by `reward_scale`.
+3. It moves the target network toward the online network by Polyak averaging, or copies the online
+   network once in each `target_period`.
 
-To change the algorithm, subclass `DQN` and override `target`, `loss`, `sample` or `build_network`.
+For a variant, subclass `DQN` and override `td_target`, `loss`, `sample` or `build_network`.
 """
 
 from typing import Any, NamedTuple
@@ -80,7 +85,7 @@ class DQN(
     ) -> tuple[DQNState, Any, Metrics]:
         """Stores a rollout, takes `updates` gradient steps, and updates the target network."""
         window, latest = state.window.push(transitions, self.gamma)
-        buffer = state.buffer.add(latest) if state.buffer else None
+        buffer = None if state.buffer is None else state.buffer.add(latest)
         clock = state.clock.advance(steps := transitions.reward.size)
         ready = replay.can_learn(self, clock)
 
@@ -90,8 +95,8 @@ class DQN(
             items = batch.experiences._replace(reward=self.reward_scale * batch.experiences.reward)
 
             def mean_loss(params: Any) -> tuple[Array, Array]:
-                both = online.module.bind(params), state.target.bind(online)
-                losses, errors = jax.vmap(lambda item: self.loss(*both, item))(items)
+                bound = online.module.bind(params), state.target.bind(online)
+                losses, errors = jax.vmap(lambda item: self.loss(*bound, item))(items)
                 return jnp.mean(batch.weights * losses), errors
 
             updated, (loss, errors) = optimizers.gradient_step(
@@ -125,14 +130,15 @@ class DQN(
         """
         return replay.sample(self, buffer, noise, clock)
 
-    def target(self, online: Any, target: Any, item: Experience) -> Array:
+    def td_target(self, online: Any, target: Any, item: Experience) -> Array:
         """Computes the value that Q(s, a) should have. No gradient flows through it.
 
         Args:
             online: The online network, as a function from one observation to `[actions]` values.
             target: The target network likewise, or the online one if `target_network` is off.
-            item: One n-step experience. Its `reward` is the discounted sum of its rewards times
-                `reward_scale`, and its `discount` is gamma**n, or 0 if the episode terminated.
+            item: One n-step experience. Its `reward` is the discounted sum of its k <= n rewards,
+                times `reward_scale`. Its `discount` is gamma**k, 0 if the episode terminated, and
+                negative if the opponent moves next.
 
         Returns:
             The scalar `reward + discount * target(s')[a']`, where a' is the best legal action by
@@ -151,13 +157,13 @@ class DQN(
         Args:
             online: The online network, through which the gradient flows.
             target: The target network, through which it does not.
-            item: One n-step experience, as for `target`.
+            item: One n-step experience, as for `td_target`.
 
         Returns:
             The scalar loss, and the scalar error whose size sets the experience's priority.
         """
-        value = jax.lax.stop_gradient(self.target(online, target, item))
-        error = value - rules.pick(online(item.observation), item.action)
+        td_target = jax.lax.stop_gradient(self.td_target(online, target, item))
+        error = td_target - rules.pick(online(item.observation), item.action)
         return optax.huber_loss(error, delta=self.huber_delta), error
 
     def initial_memory(self, state: DQNState) -> Any:

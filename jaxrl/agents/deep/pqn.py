@@ -6,7 +6,9 @@ After every `rollout_length` steps of each instance, PQN does this:
 2. For `epochs` passes, it shuffles the steps into `minibatches`, and on each takes a gradient step
    on half the mean squared difference between Q(s, a) and the return.
 
-The rollout is then discarded. There is no replay buffer and no target network.
+The rollout is then discarded: there is no replay buffer and no target network. The agent acts
+epsilon-greedily. A gradient step is Adam's, with a clipped gradient, and both epsilon and the
+learning rate decay linearly.
 """
 
 from typing import Any, NamedTuple

@@ -4,7 +4,8 @@ A network V values afterstates for the side that moved, so that the value of an 
 `Q(s, a) = the known reward of a + V(the afterstate of a)`, without V if a ends the game. After
 every `rollout_length` steps of each instance, the agent takes one gradient step on half the mean
 squared difference between the Q(s, a) of the actions taken and their lambda-returns. This is the
-forward view of TD(lambda), where Tesauro used eligibility traces.
+forward view of TD(lambda), where Tesauro used eligibility traces. The step is Adam's, with a
+clipped gradient and a linearly decaying learning rate.
 """
 
 from typing import Any, Literal, NamedTuple
@@ -88,10 +89,10 @@ class TDGammon(
             errors = jax.vmap(self.errors, in_axes=(None, 1))(policy, steps)
             return jnp.mean(optax.l2_loss(self.reward_scale * errors))
 
-        online, value = optimizers.gradient_step(self, state.online, loss, state.clock)
+        online, mean_loss = optimizers.gradient_step(self, state.online, loss, state.clock)
         last_step = jax.tree.map(lambda x: x[-1:], latest)
         clock = state.clock.advance(latest.reward.size)
-        return TDGammonState(online, state.env, last_step, clock), memory, {"loss": value}
+        return TDGammonState(online, state.env, last_step, clock), memory, {"loss": mean_loss}
 
     def policy(self, state: TDGammonState) -> TDGammonPolicy:
         """Returns the greedy policy of the network."""
@@ -102,7 +103,7 @@ class TDGammon(
 
         The return is `G[t] = r + gamma * d * ((1 - lambda) * Q[t + 1] + lambda * G[t + 1])`, and no
         gradient flows through it. `d` is 0 at a termination, -1 where the turn passes to the other
-        side in self-play, and otherwise 1. The last step has `G = Q`.
+        side in self-play, and otherwise 1. The last step, and a truncated one, have `G = Q`.
 
         Args:
             policy: Gives the values.

@@ -80,8 +80,8 @@ class LinearSARSA(exploration.ExplorationSettings, features.FeatureSettings, Age
     def init(self, key: Array, env: Env, budget: Budget) -> LinearState:
         """Returns weights of 0."""
         basis = features.build(self, env.observation_space)
-        *shared, size = jax.eval_shape(basis, zeros(env.observation_space)).shape
-        weights = jnp.zeros(size if shared else (num_actions(env), size), jnp.float32)
+        *action_axis, size = jax.eval_shape(basis, zeros(env.observation_space)).shape
+        weights = jnp.zeros(size if action_axis else (num_actions(env), size), jnp.float32)
         return LinearState(
             LinearPolicy(basis, weights), jnp.zeros_like(weights), Clock.start(budget)
         )
@@ -136,6 +136,7 @@ class LinearSARSA(exploration.ExplorationSettings, features.FeatureSettings, Age
 
     def validate(self) -> None:
         """Refuses replacing traces for dense features."""
+        super().validate()
         if self.features == "fourier" and self.trace == "replacing":
             raise FieldError("trace", "cannot be replacing: Fourier features would erase it all.")
 

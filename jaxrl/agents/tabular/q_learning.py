@@ -5,8 +5,10 @@ differ in `next_value`. A terminated step has no next value, and a step that the
 truncates does have one. With `n_step` above 1, r is the discounted sum of up to n rewards of one
 episode, gamma is raised to their number, and the next value is that of the state after them.
 
-All instances of a member share the table. Those that update the same entry at the same time move it
-once, by their mean error.
+The step size is `learning_rate / visits**visit_exponent`, by default `1 / visits**0.6`. All
+parallel instances of the environment share the table. If k of them update one entry at the same
+time, that counts as k visits, and the entry moves once by their mean error, with `visits / k` in
+place of `visits`. What the agent keeps for one instance, its `Memory`, is reset with each episode.
 """
 
 from typing import Any, NamedTuple
@@ -137,7 +139,7 @@ class SARSA(QLearning):
         )
 
     def next_value(self, state: QLearningState, item: Experience) -> Array:
-        """Returns the value of the next action."""
+        """Returns the value of the next action, which `learn` has paired with its observation."""
         observation, action = item.next_observation
         return rules.pick(self.q_values(state, observation), action)
 

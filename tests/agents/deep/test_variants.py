@@ -41,7 +41,7 @@ def test_the_munchausen_target_leaves_out_the_illegal_actions_of_both_states():
     q = jnp.log(jnp.float32([[3, 1, 99], [99, 2, 5]]))
     item = Experience(0, 0, 2.0, 0.5, 1, next_mask=jnp.bool([0, 1, 1]), mask=jnp.bool([1, 1, 0]))
     expected = 2 + 0.5 * np.log(3 / 4) + 0.5 * np.log(7)
-    assert agent.target(None, lambda x: q[x], item) == pytest.approx(expected)
+    assert agent.td_target(None, lambda x: q[x], item) == pytest.approx(expected)
 
 
 def test_the_quantile_loss_agrees_with_rlax():

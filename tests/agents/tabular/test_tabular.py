@@ -63,7 +63,8 @@ def next_value(agent, q, step, next_action):
         return 0
     if isinstance(agent, ExpectedSARSA):
         return 0.4 * legal.mean() + 0.6 * legal.max()
-    return q[step.next_observation, next_action] if isinstance(agent, SARSA) else legal.max()
+    on_policy = type(agent) in (SARSA, SARSALambda)
+    return q[step.next_observation, next_action] if on_policy else legal.max()
 
 
 @pytest.mark.parametrize(
