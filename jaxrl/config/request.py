@@ -202,7 +202,9 @@ def _range(key: str, table: Mapping[str, Any]) -> tuple[str, float, float]:
     ends = list(ends) if isinstance(ends, list | tuple) else []
     numbers = all(isinstance(end, int | float) and math.isfinite(end) for end in ends)
     if len(ends) != 2 or not numbers or not ends[0] < ends[1]:
-        raise FieldError(key, f"its range should be two rising numbers, as in {law} = [0.1, 0.5].")
+        raise FieldError(
+            key, f"its range should be two increasing numbers, as in {law} = [0.1, 0.5]."
+        )
     if law == "log_uniform" and ends[0] <= 0:
         raise FieldError(key, "a log_uniform range should lie above 0.")
     return law, ends[0], ends[1]

@@ -76,7 +76,7 @@ def resolve(path: str) -> Any:
     try:
         return pkgutil.resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
-        fix = "Go on from the script that defines it, or move it into a module."
+        fix = "Resume from the script that defines it, or move it into a module."
         hint = f". {fix}" if path.startswith("__main__:") else ""
         raise InputError(f"{path!r} cannot be imported: {error}{hint}") from None
 

@@ -71,7 +71,7 @@ def test_named_points_combine_with_a_grid_and_an_agent_is_taken_whole():
     ("arguments", "message"),
     [
         ({"sweep": {"env.slip": {"unifrom": [0, 1]}}}, "Did you mean 'uniform'"),
-        ({"sweep": {"env.slip": {"uniform": [1, 0]}}}, "two rising numbers"),
+        ({"sweep": {"env.slip": {"uniform": [1, 0]}}}, "two increasing numbers"),
         ({"sweep": {"env.slip": {"log_uniform": [0, 1]}}}, "above 0"),
         ({"sweep": {"env.slip": {"uniform": [0, 2]}}}, "env.slip: .* less than or equal to 1"),
         ({"sweep": {"seed": [0, 1]}}, "seed: .* cannot be swept"),

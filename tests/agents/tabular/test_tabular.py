@@ -133,7 +133,7 @@ def test_traces_equal_a_plain_loop(agent):
     variant = getattr(agent, "variant", None)
     for time, step in enumerate(steps):
         pair, best = (step.observation, step.action), q[step.observation][step.mask].max()
-        action = next_actions[time] if isinstance(agent, SARSA) else None
+        action = None if variant else next_actions[time]
         target = step.reward + 0.9 * next_value(agent, q, step, action)
         visits[pair] += 1
         rate = agent.learning_rate or np.maximum(visits, 1) ** -0.6
