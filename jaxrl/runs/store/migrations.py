@@ -20,6 +20,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxrl import engine
+from jaxrl.agents.deep.continuous import ContinuousPolicy
+from jaxrl.agents.deep.dqn import DQNState
+from jaxrl.agents.deep.nfq import NFQState
+from jaxrl.agents.deep.pqn import PQNState
+from jaxrl.agents.deep.td_gammon import TDGammonPolicy, TDGammonState
+from jaxrl.agents.tabular.q_learning import QLearningState
+from jaxrl.components.policies import NetworkPolicy
 from jaxrl.config import registry
 from jaxrl.config.request import Request
 from jaxrl.config.serialization import INPUTS, map_values, resolve_files
@@ -35,19 +42,25 @@ from jaxrl.runs.store.checkpoints import FALLING_BACK, Checkpoints
 
 FORMAT = 2
 
-# A leaf is stored under its attribute path. Each row maps the start of a path as it is today to
-# the start of its stored name, and the first row that matches applies. Rows for `agent_state`,
-# `memory` and policies apply only where the agent's state, or the policy, has a class of ours.
-_MEMBER_NAMES = {
-    "agent_state.online": "agent_state",
-    "agent_state.target.params": "agent_state.target_params",
-    "agent_state.target.phase": "agent_state.target_phase",
-    "agent_state.window": "agent_state.pending",
-    "agent_state.last_step": "agent_state.pending",
-    "agent_state.buffer.priorities": "agent_state.priorities",
-    "agent_state.buffer": "agent_state.replay",
+# A leaf is stored under its attribute path. Inside an instance of one of these classes, wherever it
+# lies in a member or a policy, the first row that matches the start of a path renames that start.
+_STORED_NAMES: dict[type, dict[str, str]] = {
+    DQNState: {
+        "online": "",
+        "target.params": "target_params",
+        "target.phase": "target_phase",
+        "window": "pending",
+        "buffer.priorities": "priorities",
+        "buffer": "replay",
+    },
+    NFQState: {"online": "", "buffer": "replay"},
+    PQNState: {"online": ""},
+    TDGammonState: {"online": "", "last_step": "pending"},
+    QLearningState: {"window": "pending"},
+    NetworkPolicy: {"network": ""},
+    ContinuousPolicy: {"network": ""},
+    TDGammonPolicy: {"network": ""},
 }
-_POLICY_NAMES = {"network.params": "params", "network.reward_scale": "reward_scale"}
 
 # These are the fields of `RunSpec` in run.json. The key of a renamed field stays as it is.
 _SPEC_KEYS = {x: x for x in ("unit", "rank_by", "direction", "gamma", "seeds", "confirm_points")}
@@ -78,14 +91,16 @@ def encode_members(trained: engine.Trained) -> Arrays:
         | {"diverged": trained.diverged}
         | {f"result/{name}": values for name, values in trained.results.items()}
         | {f"curve/{name}": values for name, values in trained.curves.items()}
-        | _policy_leaves(trained.policies)
+        | _named_leaves("policy", trained.policies)
     )
 
 
 def decode_policies(arrays: Arrays, like: Policy) -> Policy:
     """Returns the stacked policies in the arrays of `encode_members`, given the shapes of one."""
     count = len(arrays["seed"])
-    leaves = [_read_leaf(arrays, name, x, count) for name, x in _policy_leaves(like).items()]
+    leaves = [
+        _read_leaf(arrays, name, x, count) for name, x in _named_leaves("policy", like).items()
+    ]
     return jax.tree.unflatten(jax.tree.structure(like), leaves)
 
 
@@ -93,7 +108,7 @@ def encode_snapshot(snapshot: engine.Snapshot) -> Arrays:
     """Returns a cohort's snapshot as the named arrays of a checkpoint."""
     sums = np.stack([snapshot.sums[name] for name in _sum_columns(snapshot)], axis=-1)
     return (
-        _member_leaves(snapshot.members)
+        _named_leaves("member", snapshot.members)
         | {f"grade/{name}": values for name, values in snapshot.evaluations.items()}
         | {"sums": sums, "stretches": np.array([snapshot.segments])}
     )
@@ -101,7 +116,7 @@ def encode_snapshot(snapshot: engine.Snapshot) -> Arrays:
 
 def decode_snapshot(arrays: Arrays, like: engine.Snapshot) -> engine.Snapshot:
     """Reverses `encode_snapshot`. `like` has the shapes of one member and the names of the sums."""
-    count, named = len(arrays["sums"]), _member_leaves(like.members)
+    count, named = len(arrays["sums"]), _named_leaves("member", like.members)
     leaves = [_read_leaf(arrays, name, x, count) for name, x in named.items()]
     columns = [_sum_columns(like).index(name) for name in like.sums.names]
     return engine.Snapshot(
@@ -138,28 +153,16 @@ def _read_leaf(arrays: Arrays, name: str, like: Any, count: int) -> NDArray[Any]
     return stored.view(like.dtype) if stored.dtype.kind == "V" else stored
 
 
-def _member_leaves(member: engine.Member) -> dict[str, Any]:
-    foreign = () if _is_ours(member.agent_state) else ("agent_state.", "memory.")
-    rows = {path: name for path, name in _MEMBER_NAMES.items() if not path.startswith(foreign)}
-    return _named_leaves("member", member, rows)
-
-
-def _policy_leaves(policy: Policy) -> dict[str, Any]:
-    return _named_leaves("policy", policy, _POLICY_NAMES if _is_ours(policy) else {})
-
-
-def _named_leaves(group: str, tree: Any, rows: dict[str, str]) -> dict[str, Any]:
+def _named_leaves(group: str, tree: Any) -> dict[str, Any]:
     """Returns the leaves of a pytree, in order, by their stored names."""
-    named = {}
-    for keys, leaf in jax.tree.leaves_with_path(tree):
-        path = jax.tree_util.keystr(keys, simple=True, separator=".")
-        start = next((x for x in rows if f"{path}.".startswith(f"{x}.")), "")
-        named[f"{group}/{rows.get(start, '')}{path.removeprefix(start)}"] = leaf
+    named, dotted = {}, functools.partial(jax.tree_util.keystr, simple=True, separator=".")
+    for outer, node in jax.tree.leaves_with_path(tree, lambda x: type(x) in _STORED_NAMES):
+        rows = _STORED_NAMES.get(type(node), {})
+        for inner, leaf in jax.tree.leaves_with_path(node):
+            start = next((x for x in rows if f"{dotted(inner)}.".startswith(f"{x}.")), "")
+            parts = dotted(outer), rows.get(start), dotted(inner).removeprefix(start).lstrip(".")
+            named[f"{group}/{'.'.join(filter(None, parts))}"] = leaf
     return named
-
-
-def _is_ours(node: Any) -> bool:
-    return type(node).__module__.startswith("jaxrl.")
 
 
 def _sum_columns(snapshot: engine.Snapshot) -> list[str]:

@@ -14,7 +14,7 @@ class Theirs(NamedTuple):
 
 
 class Ours(Theirs):
-    __module__ = "jaxrl.agents"
+    pass
 
 
 def snapshot(state, sums=None):
@@ -24,8 +24,8 @@ def snapshot(state, sums=None):
 
 @pytest.mark.parametrize(("cls", "name"), [(Ours, "params.w"), (Theirs, "online.params.w")])
 def test_a_renamed_attribute_keeps_its_stored_name_in_our_classes_only(monkeypatch, cls, name):
-    rows = {"agent_state.online.params": "agent_state.params", "agent_state.online": "unused"}
-    monkeypatch.setattr(migrations, "_MEMBER_NAMES", rows)
+    rows = {"online.params": "params", "online": "unused"}
+    monkeypatch.setattr(migrations, "_STORED_NAMES", {Ours: rows})
     written = snapshot(cls({"params": {"w": np.ones((1, 2))}}, np.zeros(1)))
     arrays = migrations.encode_snapshot(written)
     assert {f"member/agent_state.{name}", "member/agent_state.online_steps"} < arrays.keys()
