@@ -11,9 +11,6 @@ class RecentReplayDQN(jaxrl.agents.DQN):
 
     recency: float = jaxrl.field(2.0, ge=1, help="Preference for new experience; 1 is uniform.")
 
-    def learn_noise(self, env, num_envs):
-        return jaxrl.noise.Key((self.updates,))
-
     def sample(self, buffer, noise, clock):
         uniform = jax.random.uniform(noise, (self.batch_size,))
         return buffer.by_age(jnp.int32(buffer.size * uniform**self.recency))

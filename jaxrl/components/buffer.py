@@ -13,6 +13,7 @@ from jax.typing import ArrayLike
 from jaxrl.backend.indexing import gather
 from jaxrl.components.sum_tree import SumTree
 from jaxrl.core import noise
+from jaxrl.core.tracing import expect_shapes
 
 
 class Batch(NamedTuple):
@@ -27,6 +28,12 @@ class Batch(NamedTuple):
     experiences: Any
     slots: Any = None
     weights: ArrayLike = 1.0
+
+    def mean(self, losses: Array) -> Array:
+        """Returns the mean of `[batch_size]` losses times their weights."""
+        if jnp.ndim(self.weights):
+            expect_shapes(self.weights, losses.shape, "`sample` should give [batch_size] weights")
+        return jnp.mean(self.weights * losses)
 
 
 class ReplayBuffer(struct.PyTreeNode):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -9,7 +10,7 @@ from jaxrl.components import sum_tree
 from jaxrl.components.buffer import Batch, ReplayBuffer, num_slots
 from jaxrl.components.n_step import Experience
 from jaxrl.core import Budget, Clock, Env, FieldError, Fields, Transition, field, schedules
-from jaxrl.core.noise import Bits, Uniform
+from jaxrl.core.noise import Bits, Uniform, draw
 
 PRIORITY_OFFSET = 1e-3  # added to each error, so that every experience may be sampled again
 _REPLAY = {"replay": True}
@@ -76,12 +77,14 @@ def sample(settings: ReplaySettings, buffer: ReplayBuffer, noise: Array, clock: 
     Args:
         settings: The fields of the replay.
         buffer: The buffer to sample from.
-        noise: One entry of what `sample_noise` declares.
+        noise: One entry of what `sample_noise` declares, or a JAX key.
         clock: Anneals the exponent beta of the importance weights.
 
     Returns:
         The batch. With priorities p, its weights are (the lowest p in the batch / p) ** beta.
     """
+    if jax.dtypes.issubdtype(noise.dtype, jax.dtypes.prng_key):
+        noise = draw(sample_noise(settings, clock.budget.num_envs), noise)[0]
     if buffer.priorities is None:
         return buffer.sample(noise)
     batch = buffer.at(buffer.priorities.sample(noise))

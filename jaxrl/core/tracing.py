@@ -7,8 +7,10 @@ import sysconfig
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import jax
+import numpy as np
 
 from jaxrl.core.errors import FieldError, InputError
 
@@ -68,3 +70,10 @@ def explain_errors(name: str, key: str | None = None) -> Iterator[None]:
         raise input_error(
             f"{name} {advice}. A float field is traced too, unless it is static=True.{where}"
         ) from None
+
+
+def expect_shapes(result: Any, shapes: Any, message: str) -> Any:
+    """Returns what a user's method returned, or raises `InputError` unless it has these shapes."""
+    if (found := jax.tree.map(np.shape, result)) != shapes:
+        raise InputError(f"{message}, and it returned the shape {found}.")
+    return result

@@ -203,7 +203,7 @@ class Cohort:
             if name not in self._evaluations:
                 self._evaluations[name] = np.full(self._sums.values.shape[:2], np.nan)
             self._evaluations[name][:, point] = values
-        return policies
+        return self._fetch(policies)
 
     def _mean_scores(self, first_round: Any) -> dict[str, Any]:
         """Runs each further round of episodes as a call of its own, so that signals are heard."""
@@ -219,7 +219,7 @@ class Cohort:
         return self._programs.evaluate(shared, *self._points, self._state)
 
     def _trained(self, policies: Policy) -> Trained:
-        policies, diverged = self._fetch((policies, self._state.diverged))
+        diverged = self._fetch(self._state.diverged)
         results = {name: values[:, -1] for name, values in self._evaluations.items()}
         if self._data is None:
             results["training_reward"] = self._sums["reward"].sum(axis=1) / self._plan.steps

@@ -73,7 +73,8 @@ def check_agent(agent: Agent, env: Env, steps: int = 2048, num_envs: int = 4) ->
             bounds = describe_range(env.action_space)
             raise InputError(f"{method} chose an action outside action_space, {bounds}.")
         if counts["against_the_mask"].any():
-            raise InputError(f"{method} chose an action that its mask forbids.")
+            hint = " It has also diverged, so look for a NaN in `learn`." if diverged else ""
+            raise InputError(f"{method} chose an action that its mask forbids.{hint}")
     if diverged:
         raise InputError(f"{name}.policy holds a number that is not finite after {steps} steps.")
     if np.any(greedy.get("unlikely")):

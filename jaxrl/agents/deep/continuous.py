@@ -126,8 +126,8 @@ class ContinuousQ(
                     return error, self.action_loss(network, item.observation)
 
                 errors, action_losses = jax.vmap(terms)(batch.experiences)
-                loss = jnp.mean(batch.weights * optax.huber_loss(errors, delta=self.huber_delta))
-                return loss + jnp.mean(batch.weights * action_losses), (loss, errors)
+                loss = batch.mean(optax.huber_loss(errors, delta=self.huber_delta))
+                return loss + batch.mean(action_losses), (loss, errors)
 
             updated, (_, (loss, errors)) = optimizers.gradient_step(
                 self, online, mean_loss, state.clock, has_aux=True, enabled=ready

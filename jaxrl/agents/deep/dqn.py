@@ -29,6 +29,8 @@ from jaxrl.components.buffer import Batch, ReplayBuffer
 from jaxrl.components.n_step import Experience, NStepWindow
 from jaxrl.components.policies import NetworkPolicy, ValueNetwork
 from jaxrl.core import Agent, Budget, Clock, Env, Metrics, Transition, field
+from jaxrl.core.noise import Key
+from jaxrl.core.tracing import expect_shapes
 
 
 class DQNState(NamedTuple):
@@ -95,9 +97,12 @@ class DQN(
             items = batch.experiences._replace(reward=self.reward_scale * batch.experiences.reward)
 
             def mean_loss(params: Any) -> tuple[Array, Array]:
-                bound = online.module.bind(params), state.target.bind(online)
-                losses, errors = jax.vmap(lambda item: self.loss(*bound, item))(items)
-                return jnp.mean(batch.weights * losses), errors
+                def loss(item: Experience) -> Any:
+                    pair = self.loss(online.module.bind(params), state.target.bind(online), item)
+                    return expect_shapes(pair, ((), ()), "`loss` should return two scalars")
+
+                losses, errors = jax.vmap(loss)(items)
+                return batch.mean(losses), errors
 
             updated, (loss, errors) = optimizers.gradient_step(
                 self, online, mean_loss, state.clock, has_aux=True, enabled=ready
@@ -122,7 +127,7 @@ class DQN(
 
         Args:
             buffer: The replay buffer, which includes the latest rollout.
-            noise: This gradient step's entry of what `learn_noise` declares.
+            noise: In a subclass's override, a JAX key. DQN itself declares its draws in bulk.
             clock: The progress of training, for schedules.
 
         Returns:
@@ -163,6 +168,7 @@ class DQN(
             The scalar loss, and the scalar error whose size sets the experience's priority.
         """
         td_target = jax.lax.stop_gradient(self.td_target(online, target, item))
+        expect_shapes(td_target, (), "`td_target` should return a scalar")
         error = td_target - rules.pick(online(item.observation), item.action)
         return optax.huber_loss(error, delta=self.huber_delta), error
 
@@ -176,7 +182,8 @@ class DQN(
 
     def learn_noise(self, env: Env, num_envs: int) -> Any:
         """Declares the draws for `sample`, with a leading axis of `updates`."""
-        return replay.sample_noise(self, num_envs)
+        overridden = type(self).sample is not DQN.sample
+        return Key((self.updates,)) if overridden else replay.sample_noise(self, num_envs)
 
     def check_env(self, env: Env) -> None:
         """Checks that the network fits `env`, and that the optimizer works."""

@@ -139,7 +139,7 @@ def _read_leaf(arrays: Arrays, name: str, like: Any, count: int) -> NDArray[Any]
     stored = arrays.get(name, arrays.get(name.removesuffix(".value")))
     if not like.size or (stored is None and name.endswith(".residue")):
         stored = np.zeros(shape, like.dtype)
-    # Format 1 did not keep an experience's `mask`, which none of its agents reads. In a replay
+    # Older checkpoints lack an experience's `mask`, which none of their agents reads. In a replay
     # buffer, that takes the last of the one-byte columns.
     if stored is None and name.endswith(".pending.experiences.mask"):
         stored = np.ones(shape, bool)

@@ -59,6 +59,28 @@ def test_the_quantile_loss_agrees_with_rlax():
     assert agent.loss(online, target, item)[0] == pytest.approx(float(expected), rel=1e-5)
 
 
+def vector_target(self, online, target, item):
+    return item.reward + target(item.next_observation)
+
+
+def lone_loss(self, online, target, item):
+    return online(item.observation).sum()
+
+
+def column_weights(self, buffer, noise, clock):
+    return DQN.sample(self, buffer, noise, clock)._replace(weights=jnp.ones((self.batch_size, 1)))
+
+
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [("td_target", vector_target), ("loss", lone_loss), ("sample", column_weights)],
+)
+def test_an_override_that_returns_a_wrong_shape_is_named(name, method):
+    agent = type("Variant", (DQN,), {name: method})(hidden_sizes=(), prioritized=True)
+    with pytest.raises(jaxrl.InputError, match=f"`{name}` should"):
+        jaxrl.train(CartPole(), agent, steps=2000)
+
+
 def test_a_replayed_experience_has_the_legal_actions_of_both_its_states():
     env, agent = RecyclingRobot(), DQN(hidden_sizes=(), batch_size=4, learning_starts=0, n_step=2)
     member, _ = jax.jit(lambda: jaxrl.train_member(env, agent, KEY, steps=256))()
