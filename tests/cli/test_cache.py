@@ -30,4 +30,4 @@ def test_damaged_entries_heal_without_a_word(tmp_path):
         file.write_bytes(file.read_bytes()[: 100 * index])
     again = solve()
     assert (again.stdout, again.stderr) == (first.stdout, "")
-    assert all(map(cache._is_whole, files))
+    assert all(map(cache._is_intact, files))
