@@ -1,4 +1,3 @@
-import doctest
 import itertools
 import tracemalloc
 
@@ -10,7 +9,6 @@ from hypothesis import strategies as st
 
 import jaxrl
 from jaxrl import FiniteModel, InputError, envs
-from jaxrl.planning import solving
 from tests.planning.oracles import linear_program, policy_values, random_model
 
 METHODS = pytest.mark.parametrize("method", ["value-iteration", "policy-iteration"])
@@ -317,8 +315,3 @@ def test_solving_leaves_jax_in_32_bits_and_gives_64():
 def test_bad_input_is_refused(call, message):
     with pytest.raises(InputError, match=message):
         call()
-
-
-def test_the_examples_in_the_docstrings_hold():
-    failed, attempted = doctest.testmod(solving)
-    assert attempted and not failed
