@@ -8,7 +8,7 @@ run: $(VENV)/installed
 	$(BIN)/jaxrl train cartpole-dqn
 
 test: $(VENV)/installed-test
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 test-slow: $(VENV)/installed-test $(VENV)/installed-ray $(VENV)/installed-tensorboard
 	$(BIN)/pytest -m slow -n auto --maxprocesses 4 --dist worksteal
