@@ -13,6 +13,7 @@ nav:
   - Algorithms:
       - Finite environments: finite.md
       - Function approximation: approximation.md
+      - Observations and units: observations.md
       - Games: games.md
   - Experiments:
       - Sweeps: sweeps.md

@@ -11,6 +11,7 @@ class MunchausenDQN(jaxrl.agents.DQN):
     """Adds the scaled log-policy to the reward, and bootstraps from a soft maximum."""
 
     n_step: int = 1  # the bonus is that of one action
+    target_step_size: float = 0.1  # since values then spread by only one step at a time
     tau: float = jaxrl.field(0.03, gt=0, help="Entropy temperature, in scaled rewards.")
     alpha: float = jaxrl.field(0.9, ge=0, le=1, help="Weight of the log-policy in the reward.")
 

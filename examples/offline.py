@@ -6,7 +6,7 @@ import jaxrl
 
 jaxrl.use_all_cores()
 
-env, agent = jaxrl.envs.FrozenLake(), jaxrl.agents.NFQ(gamma=0.95, reward_scale=1)
+env, agent = jaxrl.envs.FrozenLake(), jaxrl.agents.NFQ(gamma=0.95)
 data = jaxrl.collect(env, steps=100_000)
 for samples in (1_000, 10_000, 100_000):
     part = {name: array[:samples] for name, array in data.items()}

@@ -24,6 +24,7 @@ class QuantileNetwork(nn.Module):
 class QRDQN(jaxrl.agents.DQN):
     """Learns the quantiles of each action's return."""
 
+    huber_delta: float = 1.0
     quantiles: int = jaxrl.field(16, ge=1, help="Quantiles for each action.")
 
     def build_network(self, env):

@@ -10,6 +10,7 @@ from .core import Agent as Agent
 from .core import Box as Box
 from .core import Budget as Budget
 from .core import Clock as Clock
+from .core import Dict as Dict
 from .core import Discrete as Discrete
 from .core import Env as Env
 from .core import FieldError as FieldError

@@ -39,6 +39,13 @@ class CatchAhead(envs.Catch):
         return jaxrl.Afterstate(jnp.roll(observation, action - 1, axis=1))
 
 
+class CartPoleAhead(envs.CartPole):
+    afterstate_space = envs.CartPole.observation_space
+
+    def afterstate(self, observation, action):
+        return jaxrl.Afterstate(observation + action)
+
+
 # Settings that make a test quick, and under which every field matters.
 REPLAY = {"hidden_sizes": (8,), "batch_size": 8, "buffer_size": 64, "learning_starts": 40}
 SETTINGS = {
@@ -86,6 +93,7 @@ CHANGES = {
     "optimizer": "optax:sgd",
     "features": "fourier",
     "minibatches": 4,
+    "images": "none",
     "learning_rate_decay": 0.5,
 }
 # What a field needs in order to have an effect.
@@ -94,7 +102,6 @@ SWITCHES = {
     "confidence": {"exploration": "ucb"},
     "reward_std": {"exploration": "thompson"},
     "epsilon_start": {"epsilon_decay": 0.5},
-    "hold": {"extended": True},
     "priority_exponent": {"prioritized": True},
     "importance_exponent": {"prioritized": True},
     "order": {"features": "fourier"},
@@ -246,7 +253,9 @@ def test_no_field_of_an_agent_is_ignored(name):
 
     def matters(field):
         env, agent = make(home(name)), make(name).replace(**SWITCHES.get(field, {}))
-        if field == "convolutions":
+        if field == "standardize" and name == "td-gammon":
+            env = CartPoleAhead()
+        if field in ("convolutions", "images"):
             env = PendulumImage() if home(name) == "pendulum" else CatchAhead(rows=7)
         other, declared = changed(agent, field), declarations(type(agent))
         other = other.replace(**{x: declared[x].default for x in other.unused()})

@@ -24,7 +24,7 @@ def test_cartpole_dqn():
         ("mountain-car-dqn", 200_000, lambda scores: np.sum(scores >= -110), 29),
         ("acrobot-dqn", 200_000, np.mean, -85),
         ("cartpole-pqn", 500_000, lambda scores: np.sum(scores >= 475), 29),
-        ("cartpole-nfq", 110_000, np.median, 475),
+        ("cartpole-nfq", 110_000, lambda scores: np.sum(scores >= 475), 29),
         ("cartpole-continuing-dqn", 100_000, np.median, 475),
         ("mountain-car-linear-q", 200_000, np.mean, -120),
         ("mountain-car-linear", 200_000, np.mean, -120),

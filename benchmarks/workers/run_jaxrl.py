@@ -55,12 +55,14 @@ def train_q_learning(steps: int, seeds: int, every: int = 0, **fields: Any) -> M
 
 
 def train_dqn(steps: int, num_envs: int, seeds: int, **fields: Any) -> Measurement:
-    agent = agents.DQN(n_step=1, double=True, hidden_sizes=(64, 64), updates=1, **fields)
+    agent = agents.DQN(
+        n_step=1, double=True, hidden_sizes=(64, 64), layer_norm=False, extended=False, **fields
+    )
     return _train_network(agent, steps=steps, num_envs=num_envs, seeds=seeds)
 
 
 def train_pqn(steps: int, num_envs: int, seeds: int, **fields: Any) -> Measurement:
-    agent = agents.PQN(hidden_sizes=(64, 64), layer_norm=True, **fields)
+    agent = agents.PQN(hidden_sizes=(64, 64), layer_norm=True, extended=False, **fields)
     return _train_network(agent, steps=steps, num_envs=num_envs, seeds=seeds)
 
 

@@ -8,20 +8,24 @@ from flax import struct
 from jax import Array
 
 from jaxrl import rules
-from jaxrl.core import Agent, Box, Budget, Env, InputError, Metrics, Policy, Space, Transition
+from jaxrl.core import Agent, ArraySpace, Box, Budget, Env, InputError, Metrics, Policy, Transition
 from jaxrl.core.noise import Uniform, draw, sample
 
 
 class RandomPolicy(Policy):
     """Chooses uniformly among the legal actions of `space`."""
 
-    space: Space = struct.field(pytree_node=False)
+    space: ArraySpace = struct.field(pytree_node=False)
 
-    def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
+    def __call__(
+        self, observation: Any, mask: Array | None = None, key: Array | None = None
+    ) -> Array:
         """Samples an action."""
+        if key is None:
+            raise InputError("A random policy needs a key, such as key=jax.random.key(0).")
         return self.choose(mask, draw(Uniform(self.space.shape), key))
 
-    def probabilities(self, observation: Array, mask: Array | None = None) -> Array:
+    def probabilities(self, observation: Any, mask: Array | None = None) -> Array:
         """Returns the `[actions]` probabilities of discrete actions."""
         assert not isinstance(self.space, Box)
         return rules.uniform(self.space.n, mask)
@@ -66,7 +70,7 @@ class Random(Agent):
         return RandomPolicy(env.action_space)
 
     def act(
-        self, state: RandomPolicy, memory: Any, observation: Array, mask: Array | None, noise: Array
+        self, state: RandomPolicy, memory: Any, observation: Any, mask: Array | None, noise: Array
     ) -> tuple[Any, Array]:
         """Samples a legal action."""
         return memory, state.choose(mask, noise)

@@ -12,6 +12,7 @@ from jaxrl.components import (
     layers,
     n_step,
     networks,
+    normalization,
     optimizers,
     policies,
     replay,

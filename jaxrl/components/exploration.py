@@ -7,10 +7,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl import rules
+from jaxrl.backend import unrolled
 from jaxrl.core import Clock, Fields, field, schedules
 from jaxrl.core.noise import Uniform, sample
 
 NO_ACTION = -1
+COOLING = 0.5, 0.15, 0.4  # of the gap at first and at last, and of the steps that lie between
 _EPSILON = {"exploration": "epsilon-greedy"}
 _EXPLORING = {"exploration": lambda rule: rule != "greedy"}
 
@@ -34,24 +36,24 @@ class ExplorationSettings(Fields):
         only_if=_EPSILON,
         help="Fraction of the steps over which epsilon decays linearly; 0 keeps it constant.",
     )
-    temperature: float = field(
-        0.2,
+    temperature: float | None = field(
+        None,
         ge=0,
         only_if={"exploration": "boltzmann"},
-        help="Softmax temperature, in reward units.",
+        help="Softmax temperature, in reward units. By default it follows the gaps between values.",
     )
 
 
 class ExtendedExplorationSettings(ExplorationSettings):
     """Adds temporally extended exploration, and the defaults of the agents with Q-networks."""
 
-    epsilon: float = 0.03
-    epsilon_decay: float = 0.2
+    epsilon: float = 0.01
+    epsilon_decay: float = 0.3
     extended: bool = field(
-        False, only_if=_EXPLORING, help="Temporally extended exploration: repeat random actions."
+        True, only_if=_EXPLORING, help="Temporally extended exploration: repeat random actions."
     )
     hold: float = field(
-        0.9,
+        0.85,
         ge=0,
         lt=1,
         only_if=_EXPLORING | {"extended": True},
@@ -82,12 +84,21 @@ def probabilities(settings: ExplorationSettings, q: Array, mask: Any, clock: Clo
         clock: Decides how far epsilon has decayed.
     """
     if settings.exploration == "boltzmann":
-        return rules.boltzmann(q, mask, settings.temperature)
+        given = settings.temperature
+        return rules.boltzmann(q, mask, _temperature(q, mask, clock) if given is None else given)
     if settings.exploration == "greedy":
         return rules.greedy(q, mask)
     ends = settings.epsilon_start, settings.epsilon
     epsilon = schedules.linear(*ends, settings.epsilon_decay, clock.progress)
     return rules.epsilon_greedy(q, mask, epsilon)
+
+
+def _temperature(q: Array, mask: Any, clock: Clock) -> Array:
+    """Returns a falling fraction of the mean gap between the best legal action and the others."""
+    shortfall = rules.best_value(q, mask) - q
+    worse = (shortfall > 0) & (True if mask is None else mask)
+    gap = unrolled.sum(jnp.where(worse, shortfall, 0.0)) / jnp.maximum(unrolled.sum(worse), 1)
+    return gap * schedules.linear(*COOLING, clock.progress)
 
 
 def choose(

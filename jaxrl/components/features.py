@@ -13,15 +13,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrl.components.layers import encode
-from jaxrl.components.requirements import num_actions
-from jaxrl.core import Discrete, Env, FieldError, Fields, InputError, Space, field
+from jaxrl.components.normalization import StandardizationSettings, Standardizer, standardized
+from jaxrl.components.requirements import num_actions, state_shape
+from jaxrl.core import ArraySpace, Discrete, Env, FieldError, InputError, Space, field
 from jaxrl.core.callables import CallableSpec
 from jaxrl.core.errors import suggest
-from jaxrl.core.spaces import zeros
+from jaxrl.core.spaces import leaves, map_leaves, zeros
 from jaxrl.core.tracing import ContractError, explain_errors
 
 MAX_FEATURES = 2**14  # a step costs a pass over them
+WIDTH = 3.0  # standard deviations, within which a standardized element is hardly squashed
 KINDS = ("one-hot", "tiles", "fourier")
 _TILES = {"features": lambda kind: kind in (None, "tiles")}
 
@@ -38,7 +39,7 @@ def _read_features(given: Any, folder: Path) -> str | CallableSpec | None:
     return spec
 
 
-class FeatureSettings(Fields):
+class FeatureSettings(StandardizationSettings):
     """The fields that choose the features."""
 
     features: Any = field(
@@ -46,6 +47,7 @@ class FeatureSettings(Fields):
         read=_read_features,
         help="one-hot, tiles, fourier or your own function. By default tiles, if not discrete.",
     )
+    standardize: bool = field(True, only_if={"features": lambda x: x in (None, "tiles", "fourier")})
     tilings: int = field(8, ge=1, le=256, only_if=_TILES, help="Number of offset grids of tiles.")
     tiles: int = field(8, ge=1, le=2**12, only_if=_TILES, help="Tiles across each element's range.")
     order: int = field(
@@ -60,7 +62,7 @@ class Features(abc.ABC):
     space: Space
 
     @abc.abstractmethod
-    def __call__(self, observation: Array) -> Array:
+    def __call__(self, observation: Any) -> Array:
         """Returns `[features]`, or `[actions, features]` if the actions share their weights."""
 
     @property
@@ -73,9 +75,11 @@ class Features(abc.ABC):
 class OneHot(Features):
     """One feature for each discrete observation."""
 
-    def __call__(self, observation: Array) -> Array:
-        """Returns `[space.n]` features, of which one is 1."""
-        return encode(self.space, observation)
+    def __call__(self, observation: Any) -> Array:
+        """Returns a feature for each observation in the space, of which one is 1."""
+        shape = state_shape(self.space)
+        index = jnp.ravel_multi_index(jax.tree.leaves(observation), shape, mode="clip")
+        return jax.nn.one_hot(index, math.prod(shape), dtype=jnp.float32)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,10 +91,11 @@ class Tiles(Features):
 
     tilings: int
     tiles: int
+    width: float = 1.0
 
-    def __call__(self, observation: Array) -> Array:
+    def __call__(self, observation: Any) -> Array:
         """Returns `[features]`, of which one for each tiling is 1."""
-        point = _in_unit_cube(self.space, observation)
+        point = _in_unit_cube(self.space, observation, self.width)
         shifts = np.outer(range(self.tilings), range(1, 2 * len(point), 2)) % self.tilings
         cells = jnp.uint32(point[None] * self.tiles + np.float32(shifts / self.tilings))
         side, room = self.tiles + 1, MAX_FEATURES // self.tilings
@@ -113,10 +118,13 @@ class Fourier(Features):
     """The Fourier basis (Konidaris et al., 2011)."""
 
     order: int
+    width: float = 1.0
 
-    def __call__(self, observation: Array) -> Array:
+    def __call__(self, observation: Any) -> Array:
         """Returns cos(pi c . x) for each vector c of integers from 0 to `order`."""
-        return jnp.cos(self._frequencies @ (math.pi * _in_unit_cube(self.space, observation)))
+        return jnp.cos(
+            self._frequencies @ (math.pi * _in_unit_cube(self.space, observation, self.width))
+        )
 
     @property
     def rates(self) -> Any:
@@ -126,7 +134,7 @@ class Fourier(Features):
 
     @functools.cached_property
     def _frequencies(self) -> Any:
-        each = itertools.product(range(self.order + 1), repeat=math.prod(self.space.shape))
+        each = itertools.product(range(self.order + 1), repeat=_dimensions(self.space))
         return np.array(list(each), np.float32)
 
 
@@ -136,32 +144,42 @@ class Custom(Features):
 
     function: Any
 
-    def __call__(self, observation: Array) -> Array:
+    def __call__(self, observation: Any) -> Array:
         """Returns the function's result in float32."""
         return jnp.asarray(self.function(observation), jnp.float32)
 
 
 def build(settings: FeatureSettings, space: Space) -> Features:
-    """Returns the features that `settings` describe, for observations from `space`."""
+    """Returns the features that `settings` describe, for observations from `space`.
+
+    Tiles and the Fourier basis take them from a `standardizer`.
+    """
     if isinstance(settings.features, CallableSpec):
         return Custom(space, settings.features)
-    if settings.features == "fourier":
-        return Fourier(space, settings.order)
-    if isinstance(space, Discrete):
+    if _is_discrete(space):
         return OneHot(space)
-    return Tiles(space, settings.tilings, settings.tiles)
+    space, width = standardized(settings, space, "none"), WIDTH if settings.standardize else 1.0
+    if settings.features == "fourier":
+        return Fourier(space, settings.order, width)
+    return Tiles(space, settings.tilings, settings.tiles, width)
+
+
+def standardizer(settings: FeatureSettings, space: Space) -> Standardizer:
+    """Returns the standardizer that precedes the features. A user's own get raw observations."""
+    custom = isinstance(settings.features, CallableSpec)
+    return Standardizer(space) if custom else Standardizer.start(settings, space, "none")
 
 
 def check_env(settings: FeatureSettings, env: Env) -> None:
     """Raises `InputError` if the features of `settings` do not fit `env`."""
     kind, actions, space = settings.features, num_actions(env), env.observation_space
-    discrete = isinstance(space, Discrete)
+    discrete = _is_discrete(space)
     if kind in KINDS and discrete != (kind == "one-hot"):
         other = "one-hot" if discrete else "tiles"
         raise FieldError("agent.features", f"{kind} does not fit {space}. Try {other}.")
     for name in {"tilings", "tiles"} & set(settings.changed()) if discrete else ():
         raise FieldError(f"agent.{name}", "has no effect, since observations are discrete.")
-    if kind == "fourier" and (settings.order + 1) ** math.prod(space.shape) > MAX_FEATURES:
+    if kind == "fourier" and (settings.order + 1) ** _dimensions(space) > MAX_FEATURES:
         problem = f"makes more than {MAX_FEATURES:,} features. Lower it, or use tiles."
         raise FieldError("agent.order", problem)
     if isinstance(kind, CallableSpec):
@@ -172,8 +190,24 @@ def check_env(settings: FeatureSettings, env: Env) -> None:
                 raise ContractError(f"should give {wanted}, not {shape}.")
 
 
-def _in_unit_cube(space: Any, observation: Array) -> Array:
-    """Scales a box's observation to [0, 1]. An element without bounds is squashed by tanh."""
-    (low, high), point = space.ends(), jnp.float32(observation)
-    point = jnp.where(space.bounded, point, jnp.tanh(point))
-    return jnp.clip((point - low) / (high - low), 0, 1).ravel()
+def _is_discrete(space: Space) -> bool:
+    return all(isinstance(x, Discrete) for x in leaves(space))
+
+
+def _dimensions(space: Space) -> int:
+    return sum(math.prod(x.shape) for x in leaves(space))
+
+
+def _in_unit_cube(space: Space, observation: Any, width: float) -> Array:
+    """Scales each element of an observation to [0, 1]. If unbounded, it is tanh(x / width)."""
+
+    def scale(leaf: ArraySpace, value: Array) -> Array:
+        if isinstance(leaf, Discrete):
+            return jnp.float32(value) / max(leaf.n - 1, 1)
+        (low, high), point = leaf.ends(), jnp.float32(value)
+        point = jnp.where(leaf.bounded, point, jnp.tanh(point / width))
+        return jnp.clip((point - low) / (high - low), 0, 1)
+
+    return jnp.concatenate(
+        [x.ravel() for x in jax.tree.leaves(map_leaves(scale, space, observation))]
+    )

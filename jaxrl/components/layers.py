@@ -11,40 +11,55 @@ from jax import Array
 
 from jaxrl.backend import materialize
 from jaxrl.backend.layers import convolve, layer_norm, vecmat
-from jaxrl.core import Discrete, Space
+from jaxrl.core import ArraySpace, Discrete, Space
+from jaxrl.core.images import ImageLayout, channel_axis
+from jaxrl.core.spaces import leaves, map_leaves
 
 Convolutions = tuple[tuple[int, int, int], ...]  # the channels, kernel size and stride of each
 
+SMALL_IMAGE: Convolutions = ((16, 3, 1),)  # as for MinAtar (Young and Tian, 2019)
+LARGE_IMAGE: Convolutions = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # as for Atari; needs 36 x 36
 
-def encode(space: Space, observation: Array) -> Array:
-    """Converts an observation to floats of about unit size.
 
-    A discrete observation becomes one-hot. Each bounded element of a box is scaled to [-1, 1], or
-    for an image to [0, 1], so that its background is 0.
+def encode(space: Space, observation: Any, images: ImageLayout = "auto") -> Any:
+    """Converts an observation to floats of about unit size, leaf by leaf.
+
+    A discrete value becomes one-hot. Each bounded element of a box is scaled to [-1, 1], or for an
+    image to [0, 1], so that its background is 0. A standardized box has no bounds, and stays as is.
 
     Args:
         space: The observation space.
         observation: One observation.
+        images: Which leaves are images.
 
     Returns:
-        `[space.n]` for a discrete space, and otherwise the observation's shape, at least 1-D.
+        `[n]` for a discrete value, and otherwise the leaf's shape, at least 1-D. A dictionary stays
+            a dictionary.
     """
-    if isinstance(space, Discrete):
-        return jax.nn.one_hot(observation, space.n, dtype=jnp.float32)
-    start = 0.0 if is_image(space) else -1.0
-    low, high = space.ends(otherwise=start)
-    zero, scale = (low if is_image(space) else (high + low) / 2), (1 - start) / (high - low)
-    return jnp.atleast_1d((jnp.float32(observation) - zero) * scale)
+
+    def encode_leaf(leaf: ArraySpace, value: Array) -> Array:
+        if isinstance(leaf, Discrete):
+            return jax.nn.one_hot(value, leaf.n, dtype=jnp.float32)
+        is_image = channel_axis(leaf, images) is not None
+        start = 0.0 if is_image else -1.0
+        low, high = leaf.ends(otherwise=start)
+        zero, scale = (low if is_image else (high + low) / 2), (1 - start) / (high - low)
+        return jnp.atleast_1d((jnp.float32(value) - zero) * scale)
+
+    return map_leaves(encode_leaf, space, observation)
 
 
-def is_image(space: Space) -> bool:
-    """Returns whether observations have the three axes `[height, width, channels]`."""
-    return len(space.shape) == 3
+def dense(features: Array, outputs: int, zero: bool = False) -> Array:
+    """Adds a dense layer to the calling module, and maps `[inputs]` features to `[outputs]`.
 
-
-def dense(features: Array, outputs: int) -> Array:
-    """Adds a dense layer to the calling module, and maps `[inputs]` features to `[outputs]`."""
-    return nn.Dense(outputs, dot_general=lambda x, kernel, *_, **__: vecmat(x, kernel))(features)
+    Its weights start at random, or if `zero` at 0.
+    """
+    layer = nn.Dense(
+        outputs,
+        kernel_init=nn.initializers.zeros if zero else nn.linear.default_kernel_init,
+        dot_general=lambda x, kernel, *_, **__: vecmat(x, kernel),
+    )
+    return layer(features)
 
 
 class LayerNorm(nn.Module):
@@ -63,25 +78,45 @@ class LayerNorm(nn.Module):
 class Torso:
     """The hidden layers of a network: convolutions, then dense layers, each with a ReLU.
 
-    Each call adds a new set of layers to the Flax module that makes it.
+    Each call adds a new set of layers to the Flax module that makes it. Each image in a dictionary
+    has convolutions of its own, after which all leaves are concatenated.
+
+    Attributes:
+        space: The space of the inputs.
+        images: Which leaves are images.
+        convolutions: Those of each image, or None for ones that suit its size.
+        hidden_sizes: The widths of the dense layers.
+        layer_norm: Whether each ReLU follows a layer normalization.
+        zero_output: Whether a `FeedForward` on this torso starts with outputs of 0.
     """
 
     space: Space
-    convolutions: Convolutions
+    images: ImageLayout
+    convolutions: Convolutions | None
     hidden_sizes: tuple[int, ...]
     layer_norm: bool
+    zero_output: bool
 
-    def __call__(self, observation: Array, action: Array | None = None) -> Array:
+    def __call__(self, observation: Any, action: Array | None = None) -> Array:
         """Returns `[hidden_sizes[-1]]` features. A flat action joins after the convolutions."""
-        features = encode(self.space, observation)
-        for channels, size, stride in self.convolutions:
+        encoded = jax.tree.leaves(encode(self.space, observation, self.images))
+        parts = [self._convolve(*x).ravel() for x in zip(leaves(self.space), encoded, strict=True)]
+        features = jnp.concatenate(parts if action is None else [*parts, action])
+        for size in self.hidden_sizes:
+            features = self._activate(dense(features, size))
+        return features
+
+    def _convolve(self, leaf: ArraySpace, features: Array) -> Array:
+        if (axis := channel_axis(leaf, self.images)) is None:
+            return features
+        features = jnp.moveaxis(jnp.atleast_3d(features), axis, 2)
+        side = min(features.shape[:2])
+        suitable = LARGE_IMAGE if side >= 36 else SMALL_IMAGE if side >= 3 else ()
+        for channels, size, stride in suitable if self.convolutions is None else self.convolutions:
             convolution = nn.Conv(
                 channels, (size, size), stride, padding="VALID", conv_general_dilated=convolve
             )
             features = self._activate(convolution(features))
-        features = features.ravel() if action is None else jnp.append(features, action)
-        for size in self.hidden_sizes:
-            features = self._activate(dense(features, size))
         return features
 
     def _activate(self, features: Array) -> Array:
@@ -102,9 +137,10 @@ class FeedForward(nn.Module):
     dueling: bool = False
 
     @nn.compact
-    def __call__(self, observation: Array, action: Array | None = None) -> Array:
+    def __call__(self, observation: Any, action: Array | None = None) -> Array:
         """Returns `[outputs]` for one observation, and for a critic one flat action."""
-        outputs = dense(self.torso(observation, action), self.outputs + self.dueling)
+        features = self.torso(observation, action)
+        outputs = dense(features, self.outputs + self.dueling, self.torso.zero_output)
         if not self.dueling:
             return outputs
         value, advantages = outputs[0], outputs[1:]
@@ -115,14 +151,16 @@ class Encoded(nn.Module):
     """A user's module, which is given the encoded observation.
 
     Attributes:
-        space: The observation space.
+        space: The space of the inputs.
+        images: Which leaves are images.
         make_module: Returns the module when it is called without arguments.
     """
 
     space: Space
+    images: ImageLayout
     make_module: Any
 
     @nn.compact
-    def __call__(self, observation: Array) -> Array:
+    def __call__(self, observation: Any) -> Array:
         """Returns the module's output for one observation, in float32."""
-        return jnp.float32(self.make_module()(encode(self.space, observation)))
+        return jnp.float32(self.make_module()(encode(self.space, observation, self.images)))

@@ -8,7 +8,18 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxrl import rules
-from jaxrl.core import Clock, Env, Transition
+from jaxrl.core import Clock, Env, Fields, Transition, field
+
+
+class NStepSettings(Fields):
+    """The fields of the n-step returns that a Q-network learns from."""
+
+    n_step: int = field(8, ge=1, le=64, help="Most rewards in a target before it bootstraps.")
+    cut_returns: bool = field(
+        True,
+        only_if={"n_step": lambda n: n > 1},
+        help="End an n-step return before an action that was not greedy, as Watkins does.",
+    )
 
 
 class Experience(NamedTuple):
@@ -25,11 +36,11 @@ class Experience(NamedTuple):
         mask: Likewise, the legal actions before the first step.
     """
 
-    observation: Array
+    observation: Any
     action: Array
     reward: Array
     discount: Array
-    next_observation: Array
+    next_observation: Any
     next_mask: Array | None
     mask: Array | None
 
@@ -46,7 +57,7 @@ class NStepWindow(NamedTuple):
 
     Attributes:
         experiences: `[n - 1, num_envs]` unfinished experiences, oldest first.
-        ended: `[n - 1, num_envs]`, whether each has reached the end of its episode.
+        ended: `[n - 1, num_envs]`, whether each has reached the end of its episode, or was cut.
     """
 
     experiences: Experience
@@ -62,27 +73,51 @@ class NStepWindow(NamedTuple):
         """Returns whether the steps that `clock` has counted have pushed out the placeholders."""
         return self.ended.size == 0 or clock.steps.as_float() >= self.ended.size
 
-    def push(self, transitions: Transition, gamma: ArrayLike) -> tuple["NStepWindow", Experience]:
+    def push(
+        self, transitions: Transition, gamma: ArrayLike, cut: Array | None = None
+    ) -> tuple["NStepWindow", Experience]:
         """Adds a rollout. No experience reaches across the end of an episode.
 
         Args:
             transitions: `[rollout_length, num_envs]` new steps.
             gamma: The discount factor.
+            cut: `bool[rollout_length, num_envs]`, the steps before which the earlier experiences
+                stop and bootstrap, such as those that explored. By default there are none.
 
         Returns:
             The window, and the `[rollout_length * num_envs]` experiences that the rollout has
                 completed, oldest first.
         """
 
-        def add(window: NStepWindow, step: NStepWindow) -> tuple[NStepWindow, Experience]:
+        def add(window: NStepWindow, inputs: Any) -> tuple[NStepWindow, Experience]:
+            step, cut = inputs
+            if cut is not None:
+                window = window._replace(ended=window.ended | cut[None])
             longer = jax.vmap(jax.vmap(_extend), in_axes=(0, None))(window, step)
             queue = jax.tree.map(lambda old, new: jnp.concatenate([old, new[None]]), longer, step)
             oldest = jax.tree.map(lambda x: x[0], queue.experiences)
             return jax.tree.map(lambda x: x[1:], queue), oldest
 
         steps = NStepWindow(Experience.of(transitions, gamma), transitions.ended)
-        window, experiences = jax.lax.scan(add, self, steps)
+        window, experiences = jax.lax.scan(add, self, (steps, cut))
         return window, flatten_rollout(experiences)
+
+
+def cuts(settings: NStepSettings, policy: Any, transitions: Transition) -> Array | None:
+    """Returns the `cut` of `NStepWindow.push`: the actions that were not greedy, if any are cut.
+
+    Args:
+        settings: The fields of the returns.
+        policy: Has the `q_values` that the actions were chosen by.
+        transitions: `[rollout_length, num_envs]` steps.
+    """
+
+    def explored(step: Transition) -> Array:
+        q = policy.q_values(step.observation)
+        return rules.pick(q, step.action) < rules.best_value(q, step.mask)
+
+    cutting = settings.cut_returns and settings.n_step > 1
+    return jax.vmap(jax.vmap(explored))(transitions) if cutting else None
 
 
 def flatten_rollout(rollout: Any) -> Any:

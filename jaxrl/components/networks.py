@@ -9,15 +9,15 @@ from flax import linen as nn
 from jax import Array
 
 from jaxrl.backend import Precision
-from jaxrl.components.layers import Convolutions, Encoded, FeedForward, Torso, is_image
+from jaxrl.components.layers import Convolutions, Encoded, FeedForward, Torso
+from jaxrl.components.normalization import NormalizationSettings, standardized
 from jaxrl.components.requirements import num_actions
-from jaxrl.core import Env, FieldError, Fields, InputError, Space, field
+from jaxrl.core import Env, FieldError, InputError, Space, field
 from jaxrl.core.callables import CallableSpec
-from jaxrl.core.spaces import zeros
+from jaxrl.core.images import channel_axis
+from jaxrl.core.spaces import leaves, zeros
 from jaxrl.core.tracing import ContractError, explain_errors
 
-SMALL_IMAGE: Convolutions = ((16, 3, 1),)  # as for MinAtar (Young and Tian, 2019)
-LARGE_IMAGE: Convolutions = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # as for Atari; needs 36 x 36
 _BUILT_IN = {"network": None}
 
 
@@ -35,10 +35,9 @@ def _read_network(given: Any, folder: Path) -> CallableSpec | None:
     return spec
 
 
-class NetworkSettings(Fields):
-    """The fields of any network: its hidden layers, and the scale of the values that it learns."""
+class NetworkSettings(NormalizationSettings):
+    """The fields of any network: its hidden layers, and the units that it learns in."""
 
-    reward_scale: float = field(0.1, gt=0, help="Factor on the rewards that the network learns.")
     hidden_sizes: tuple[int, ...] = field(
         (64, 64), ge=1, le=2**14, help="Widths of the dense ReLU layers."
     )
@@ -64,31 +63,38 @@ class QNetworkSettings(NetworkSettings):
     )
     hidden_sizes: tuple[int, ...] = field(NetworkSettings.hidden_sizes, only_if=_BUILT_IN)
     convolutions: Convolutions | None = field(None, only_if=_BUILT_IN)
-    layer_norm: bool = field(False, only_if=_BUILT_IN)
+    layer_norm: bool = field(True, only_if=_BUILT_IN)
     dueling: bool = field(False, only_if=_BUILT_IN, help="Dueling head: state value + advantages.")
 
 
 def torso(settings: NetworkSettings, space: Space) -> Torso:
-    """Returns the hidden layers that `settings` describe, for inputs from `space`."""
-    convolutions = settings.convolutions
-    if convolutions is None:
-        side = min(space.shape[:2]) if is_image(space) else 0
-        convolutions = LARGE_IMAGE if side >= 36 else SMALL_IMAGE if side >= 3 else ()
-    return Torso(space, convolutions, settings.hidden_sizes, settings.layer_norm)
+    """Returns the hidden layers for observations from `space`, once they are standardized."""
+    return Torso(
+        standardized(settings, space, settings.images),
+        settings.images,
+        settings.convolutions,
+        settings.hidden_sizes,
+        settings.layer_norm,
+        # Before the scale is known, no other initial value has a meaning.
+        zero_output=settings.reward_scale is None,
+    )
 
 
 def q_network(settings: QNetworkSettings, env: Env) -> nn.Module:
     """Returns the module that maps one observation of `env` to `[actions]` Q-values."""
     if settings.network:
-        return Encoded(env.observation_space, settings.network)
+        inputs = standardized(settings, env.observation_space, settings.images)
+        return Encoded(inputs, settings.images, settings.network)
     return FeedForward(torso(settings, env.observation_space), num_actions(env), settings.dueling)
 
 
 def check_torso(settings: NetworkSettings, space: Space) -> None:
     """Raises `FieldError` if the convolutions of `settings` do not fit inputs from `space`."""
-    key, side = "agent.convolutions", min(space.shape[:2], default=0)
-    if settings.convolutions and not is_image(space):
-        raise FieldError(key, f"need [height, width, channels] images, not {space}.")
+    key, axes = "agent.convolutions", {x: channel_axis(x, settings.images) for x in leaves(space)}
+    sides = [min(x.shape[1:] if y == 0 else x.shape[:2]) for x, y in axes.items() if y is not None]
+    if settings.convolutions and not sides:
+        raise FieldError(key, f"need images, such as [height, width, channels], not {space}.")
+    side = min(sides, default=0)
     for _, size, stride in settings.convolutions or ():
         if size > side:
             raise FieldError(key, f"have a kernel of {size} for {side} pixels.")

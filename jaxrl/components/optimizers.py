@@ -50,10 +50,10 @@ class OptimizerSettings(Fields):
         None, read=_read_optimizer, help="An Optax optimizer, as in optax:rmsprop. By default Adam."
     )
     learning_rate: float = field(
-        2e-3, gt=0, only_if={"optimizer": _takes_rate}, help="Initial learning rate."
+        3e-3, gt=0, only_if={"optimizer": _takes_rate}, help="Initial learning rate."
     )
     learning_rate_decay: float = field(
-        0.95,
+        0.99,
         ge=0,
         le=1,
         only_if={"optimizer": _takes_rate},
@@ -67,13 +67,11 @@ class TrainState(struct.PyTreeNode):
 
     Attributes:
         module: The Flax module. Its `__call__` takes one input and uses every parameter.
-        space: The space of that input.
         params: The module's variables.
         optimizer_state: The state of the optimizer.
     """
 
     module: nn.Module = struct.field(pytree_node=False)
-    space: Space = struct.field(pytree_node=False)
     params: Any
     optimizer_state: optax.OptState
 
@@ -88,7 +86,7 @@ def init(settings: OptimizerSettings, key: Array, module: nn.Module, space: Spac
         space: The space of that input.
     """
     params = module.init(key, zeros(space))
-    return TrainState(module, space, params, _optimizer(settings, 0.0).init(params))
+    return TrainState(module, params, _optimizer(settings, 0.0).init(params))
 
 
 def gradient_step(

@@ -14,37 +14,52 @@ from jax import Array
 from jaxrl import rules
 from jaxrl.backend import matmul_precision
 from jaxrl.backend.indexing import gather
+from jaxrl.components import normalization
+from jaxrl.components.normalization import NormalizationSettings, Normalizer, Standardizer
 from jaxrl.components.optimizers import TrainState
 from jaxrl.components.requirements import num_actions
-from jaxrl.core import Discrete, Env, InputError, Policy, Space
+from jaxrl.components.tables import index_of
+from jaxrl.core import ArraySpace, Dict, Discrete, Env, InputError, Policy, Space
 from jaxrl.core.noise import Uniform, draw, sample
-from jaxrl.core.spaces import describe_range, outside
+from jaxrl.core.spaces import describe_range, leaves, map_leaves, named_leaves, outside
 
 ACTIONS_AT_ONCE = 16  # whose afterstates are valued together
 
 
 class ValueNetwork(struct.PyTreeNode):
-    """A network that learned from scaled rewards, and gives values in the environment's units."""
+    """A network with its units frozen. It takes and gives values in the environment's units.
+
+    Attributes:
+        module: The Flax module.
+        params: The module's variables.
+        standardizer: Standardizes the module's inputs.
+        reward_scale: The factor on the rewards that the module learned from.
+    """
 
     module: nn.Module = struct.field(pytree_node=False)
-    space: Space = struct.field(pytree_node=False)
     params: Any
+    standardizer: Standardizer
     reward_scale: Array
 
     @classmethod
-    def of(cls, state: TrainState, reward_scale: float) -> "ValueNetwork":
-        """Returns the network of `state`, which was trained on rewards times `reward_scale`."""
-        return cls(state.module, state.space, state.params, jnp.float32(reward_scale))
+    def of(
+        cls, settings: NormalizationSettings, state: TrainState, normalizer: Normalizer
+    ) -> "ValueNetwork":
+        """Returns the network of `state`, in the current units of `normalizer`."""
+        scale = normalization.reward_scale(settings, normalizer)
+        return cls(state.module, state.params, normalizer.standardizer, scale)
 
-    def __call__(self, observation: Array) -> Array:
+    def __call__(self, observation: Any) -> Array:
         """Returns the module's values for one observation or a batch."""
         return self.apply(lambda module, x: module(x), observation) / self.reward_scale
 
     @matmul_precision()
-    def apply(self, function: Callable[[Any, Array], Array], observation: Array) -> Array:
-        """Maps `function(bound module, observation)` over a batch. Values keep `reward_scale`."""
-        bound = functools.partial(function, self.module.bind(self.params))
-        return map_observations(self.space, bound, observation)
+    def apply(self, function: Callable[[Any, Any], Array], observation: Any) -> Array:
+        """Maps `function(bound module, its input)` over a batch. Values keep `reward_scale`."""
+        module, standardize = self.module.bind(self.params), self.standardizer
+        return map_observations(
+            standardize.space, lambda x: function(module, standardize(x)), observation
+        )
 
 
 class GreedyPolicy(Policy):
@@ -53,19 +68,19 @@ class GreedyPolicy(Policy):
     A subclass defines `q_values`. Each method takes one observation or a batch.
     """
 
-    def q_values(self, observation: Array) -> Array:
+    def q_values(self, observation: Any) -> Array:
         """Returns `[..., actions]` values, in the environment's reward units."""
         raise NotImplementedError
 
-    def probabilities(self, observation: Array, mask: Array | None = None) -> Array:
+    def probabilities(self, observation: Any, mask: Array | None = None) -> Array:
         """Returns the `[..., actions]` probabilities, given the legal actions in `mask`."""
         return _greedy(self.q_values(observation), mask)
 
-    def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
-        """Returns a greedy action for each observation."""
-        probabilities = self.probabilities(observation, mask)
-        batch = probabilities.shape[:-1]
-        return _batched(sample, len(batch))(probabilities, draw(Uniform(batch), key))
+    def __call__(
+        self, observation: Any, mask: Array | None = None, key: Array | None = None
+    ) -> Array:
+        """Returns a greedy action for each observation. Without a key, a tie goes to the lowest."""
+        return choose_action(self.probabilities(observation, mask), key)
 
 
 class NetworkPolicy(GreedyPolicy):
@@ -73,19 +88,23 @@ class NetworkPolicy(GreedyPolicy):
 
     network: ValueNetwork
 
-    def q_values(self, observation: Array) -> Array:
+    def q_values(self, observation: Any) -> Array:
         """Returns the network's `[..., actions]` values."""
         return self.network(observation)
 
 
 class TablePolicy(GreedyPolicy):
-    """Is greedy with respect to a table of `[states, actions]` values."""
+    """Is greedy with respect to a table of `[states, actions]` values.
+
+    For observations from the dictionary `space`, the table has an axis for each of its leaves.
+    """
 
     values: Array
+    space: Dict | None = None
 
-    def q_values(self, observation: Array) -> Array:
+    def q_values(self, observation: Any) -> Array:
         """Returns the table's `[..., actions]` values."""
-        return gather(self.values, check_observation(Discrete(len(self.values)), observation))
+        return look_up(self.values, self.space, observation)
 
 
 class AfterstatePolicy(GreedyPolicy):
@@ -93,20 +112,20 @@ class AfterstatePolicy(GreedyPolicy):
 
     env: Env
 
-    def value(self, afterstate: Array) -> Array:
+    def value(self, afterstate: Any) -> Array:
         """Returns the scalar value of one afterstate for the side that moved, in reward units."""
         raise NotImplementedError
 
-    def q_value(self, observation: Array, action: Array) -> Array:
+    def q_value(self, observation: Any, action: Array) -> Array:
         """Returns the known reward of one action, plus the value of its afterstate."""
         after = self.env.afterstate(observation, action)
         return after.reward + jnp.where(after.terminated, 0.0, self.value(after.observation))
 
-    def q_values(self, observation: Array, mask: Array | None = None) -> Array:
+    def q_values(self, observation: Any, mask: Array | None = None) -> Array:
         """Returns `[..., actions]` values. Those past the last legal action may be left at 0."""
         count, evaluate = num_actions(self.env), jax.vmap(self.q_value, (None, 0))
         space = self.env.observation_space
-        if mask is None or count <= ACTIONS_AT_ONCE or np.ndim(observation) != len(space.shape):
+        if mask is None or count <= ACTIONS_AT_ONCE or _batch_shape(space, observation):
             return map_observations(space, lambda x: evaluate(x, jnp.arange(count)), observation)
 
         def fill(index: Array, q: Array) -> Array:
@@ -117,32 +136,59 @@ class AfterstatePolicy(GreedyPolicy):
         groups = jnp.max(jnp.where(mask, jnp.arange(count), 0)) // ACTIONS_AT_ONCE + 1
         return jax.lax.fori_loop(0, groups, fill, jnp.zeros(count, jnp.float32))
 
-    def probabilities(self, observation: Array, mask: Array | None = None) -> Array:
+    def probabilities(self, observation: Any, mask: Array | None = None) -> Array:
         """Returns the `[..., actions]` probabilities, given the legal actions in `mask`."""
         return _greedy(self.q_values(observation, mask), mask)
 
 
-def map_observations(space: Space, function: Callable[[Array], Any], observation: Any) -> Array:
+def choose_action(probabilities: Array, key: Array | None) -> Array:
+    """Samples from `[..., actions]` probabilities, or without a key takes the first likeliest."""
+    if key is None:
+        return jnp.int32(jnp.argmax(probabilities, axis=-1))
+    batch = probabilities.shape[:-1]
+    return _batched(sample, len(batch))(probabilities, draw(Uniform(batch), key))
+
+
+def look_up(table: Array, space: Dict | None, observation: Any) -> Array:
+    """Checks one observation or a batch, and returns its rows of a table."""
+    return gather(table, index_of(check_observation(space or Discrete(len(table)), observation)))
+
+
+def map_observations(space: Space, function: Callable[[Any], Any], observation: Any) -> Array:
     """Applies a function of one observation from `space` to one observation or to a batch."""
     observation = check_observation(space, observation)
-    return _batched(function, observation.ndim - len(space.shape))(observation)
+    return _batched(function, len(_batch_shape(space, observation)))(observation)
 
 
-def check_observation(space: Space, observation: Any) -> Array:
-    """Returns one observation or a batch as an array, or raises `InputError` if it is neither.
+def check_observation(space: Space, observation: Any) -> Any:
+    """Returns one observation or a batch as arrays, or raises `InputError` if it is neither.
 
-    Of a traced observation only the shape is checked.
+    Of a traced observation only the shapes are checked.
     """
-    array = jnp.asarray(observation)
-    if array.shape[max(0, array.ndim - len(space.shape)) :] != space.shape:
-        raise InputError(f"An observation has the shape {space.shape}, and this has {array.shape}.")
-    if isinstance(space, Discrete) and not isinstance(observation, jax.core.Tracer):
-        values = np.asarray(observation)
+    wanted, given = named_leaves(space, "observation"), named_leaves(observation, "observation")
+    if wanted.keys() != given.keys():
+        raise InputError(f"The policy needs {', '.join(wanted)}, and was given {', '.join(given)}.")
+    batches = {_check_leaf(name, wanted[name], given[name]) for name in wanted}
+    if len(batches) > 1:
+        raise InputError(f"The entries of the observation have the batch shapes {sorted(batches)}.")
+    return map_leaves(lambda _, x: jnp.asarray(x), space, observation)
+
+
+def _check_leaf(name: str, space: ArraySpace, value: Any) -> tuple[int, ...]:
+    """Checks one leaf of an observation, and returns its batch shape."""
+    shape = jnp.asarray(value).shape
+    if shape[max(0, len(shape) - len(space.shape)) :] != space.shape:
+        raise InputError(f"An {name} has the shape {space.shape}, and this has {shape}.")
+    if isinstance(space, Discrete) and not isinstance(value, jax.core.Tracer):
+        values = np.asarray(value)
         if values.dtype.kind not in "iu" or outside(space, values.ravel()).any():
-            raise InputError(
-                f"An observation is a whole number {describe_range(space)}, not {values}."
-            )
-    return array
+            raise InputError(f"An {name} is a whole number {describe_range(space)}, not {values}.")
+    return shape[: len(shape) - len(space.shape)]
+
+
+def _batch_shape(space: Space, observation: Any) -> tuple[int, ...]:
+    shape = np.shape(next(iter(named_leaves(observation).values())))
+    return shape[: len(shape) - len(leaves(space)[0].shape)]
 
 
 def _greedy(q: Array, mask: Array | None) -> Array:

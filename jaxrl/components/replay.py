@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array
 
 from jaxrl.components import sum_tree
@@ -20,9 +21,12 @@ _PRIORITIZED = {"replay": True, "prioritized": True}
 class ReplaySettings(Fields):
     """The fields of experience replay."""
 
-    n_step: int = field(3, ge=1, le=64, help="Rewards in a target before it bootstraps.")
+    n_step: int = field(1, ge=1, le=64, help="Rewards in a target before it bootstraps.")
     rollout_length: int = field(1, ge=1, le=2**16, help="Steps of each instance between updates.")
     updates: int = field(1, ge=1, le=2**12, help="Gradient steps after each rollout.")
+    huber_delta: float | None = field(
+        None, gt=0, help="Scaled error at which the loss turns linear. By default it stays squared."
+    )
 
     replay: bool = field(True, help="Learn from a replay buffer, not from the latest rollout.")
     buffer_size: int = field(50_000, ge=1, le=2**30, only_if=_REPLAY, help="Replay capacity.")
@@ -91,6 +95,16 @@ def sample(settings: ReplaySettings, buffer: ReplayBuffer, noise: Array, clock: 
     priorities = buffer.priorities.get(batch.slots)
     beta = schedules.linear(settings.importance_exponent, 1.0, 1.0, clock.progress)
     return batch._replace(weights=(priorities.min() / priorities) ** beta)
+
+
+def td_loss(settings: ReplaySettings, errors: Array) -> Array:
+    """Returns half the square of each error, or with `huber_delta` its Huber loss.
+
+    Only the square is minimized by the mean of the targets, which the Bellman equation asks for.
+    """
+    if settings.huber_delta is None:
+        return optax.l2_loss(errors)
+    return optax.huber_loss(errors, delta=settings.huber_delta)
 
 
 def update_priorities(

@@ -1,6 +1,7 @@
 """The sizes that agents read from an environment. Each raises `InputError` if it has none."""
 
 from jaxrl.core import Discrete, Env, InputError, Space
+from jaxrl.core.spaces import leaves
 
 
 def num_actions(env: Env) -> int:
@@ -10,12 +11,17 @@ def num_actions(env: Env) -> int:
     return env.action_space.n
 
 
-def table_shape(env: Env) -> tuple[int, int]:
-    """Returns the numbers of discrete observations and of discrete actions."""
-    observations = env.observation_space
-    if not isinstance(observations, Discrete):
-        raise InputError(f"it needs discrete observations, and these are {observations}.")
-    return observations.n, num_actions(env)
+def state_shape(space: Space) -> tuple[int, ...]:
+    """Returns the number of values of a discrete space, or of each in a dictionary of them."""
+    sizes = tuple(x.n for x in leaves(space) if isinstance(x, Discrete))
+    if len(sizes) < len(leaves(space)):
+        raise InputError(f"it needs discrete observations, and these are {space}.")
+    return sizes
+
+
+def table_shape(env: Env) -> tuple[int, ...]:
+    """Returns the `state_shape` of the observations, followed by the number of actions."""
+    return *state_shape(env.observation_space), num_actions(env)
 
 
 def afterstate_space(env: Env) -> Space:

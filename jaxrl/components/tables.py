@@ -1,6 +1,7 @@
 """Tables of value estimates, and the step sizes by which they move toward their targets."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
@@ -13,8 +14,8 @@ from jax.typing import ArrayLike
 from jaxrl import rules
 from jaxrl.backend import materialize
 from jaxrl.backend.indexing import Index, gather_elements, scatter_elements
-from jaxrl.components.requirements import table_shape
-from jaxrl.core import Env, Fields, InputError, Metrics, field
+from jaxrl.components.requirements import state_shape, table_shape
+from jaxrl.core import Dict, Env, Fields, InputError, Metrics, Space, field
 from jaxrl.core.summation import KahanSum
 
 MAX_ENTRIES = 2**30
@@ -68,16 +69,18 @@ class ValueTable(NamedTuple):
         values: The estimates.
         visits: The number of updates of each, or None if nothing needs it.
         residue: The compensation of Kahan's summation, without which small steps would be lost.
+        space: The dictionary space whose leaves are the first axes, or None if there is one such.
     """
 
     values: Array
     visits: Array | None
     residue: Array
+    space: Dict | None = None
 
     def add(self, change: Array) -> "ValueTable":
         """Adds `change`, an array of the table's shape, to the values."""
         values, residue = KahanSum(self.values, self.residue).plus(change)
-        return ValueTable(values, self.visits, residue)
+        return self._replace(values=values, residue=residue)
 
     def visit(self, arrivals: Array) -> "ValueTable":
         """Adds `arrivals`, of the table's shape, to the counts. They stop at 2**32 - 1."""
@@ -122,19 +125,33 @@ class ValueTable(NamedTuple):
         return table, {"td_error": jnp.where(enabled, jnp.mean(jnp.abs(errors)), jnp.nan)}
 
 
-def init(settings: TableSettings, shape: tuple[int, ...], counted: bool = False) -> ValueTable:
-    """Returns an untrained table. It counts visits if the step size needs them, or if `counted`."""
+def init(settings: TableSettings, space: Space, *axes: int, counted: bool = False) -> ValueTable:
+    """Returns an untrained table.
+
+    Args:
+        settings: The table's fields.
+        space: A discrete space, or a dictionary of them, each of which becomes an axis.
+        *axes: The lengths of further axes, such as the number of actions.
+        counted: Whether to count visits even if the step size does not need them.
+    """
+    shape = (*state_shape(space), *axes)
     start = 0.0 if settings.initial_value is None else settings.initial_value
     values = jnp.full(shape, start, jnp.float32)
     counted |= StepSize.of(settings).exponent is not None
     visits = jnp.zeros(shape, jnp.uint32) if counted else None
-    return ValueTable(values, visits, jnp.zeros_like(values))
+    return ValueTable(
+        values, visits, jnp.zeros_like(values), space if isinstance(space, Dict) else None
+    )
+
+
+def index_of(observation: Any, *rest: Array) -> Index:
+    """Returns the index of an observation in a table, followed by those of further axes."""
+    return (*jax.tree.leaves(observation), *rest)
 
 
 def check_env(env: Env) -> None:
     """Raises `InputError` unless a table can hold a value for each state and action of `env`."""
-    states, actions = table_shape(env)
-    if states * actions > MAX_ENTRIES:
+    if math.prod(table_shape(env)) > MAX_ENTRIES:
         raise InputError(f"its table would have more than {MAX_ENTRIES:,} entries.")
 
 

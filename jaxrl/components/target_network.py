@@ -28,7 +28,6 @@ class TargetNetworkSettings(Fields):
         None,
         gt=0,
         le=1,
-        follows="target_period",
         only_if={"target_network": True},
         help="Polyak coefficient (tau); 1 is a hard copy. By default 0.02, or 1 with a period.",
     )

@@ -13,7 +13,7 @@ import numpy as np
 
 from jaxrl.core import Box, Discrete, Env, FieldError, InputError, Transition
 from jaxrl.core.errors import suggest
-from jaxrl.core.spaces import describe_range, outside
+from jaxrl.core.spaces import describe_range, named_leaves, outside
 
 Data = Transition | Mapping[str, Any] | str | os.PathLike[str]
 
@@ -26,7 +26,8 @@ def read_data(env: Env, data: Data) -> Transition:
     Args:
         env: The environment whose spaces the data must match.
         data: A `Transition`, a mapping from its field names to arrays, or the path of a .npz file
-            of such arrays. The arrays have the same leading batch axes, which are flattened.
+            of such arrays. The arrays have the same leading batch axes, which are flattened. A
+            dictionary observation is nested, or has names such as `observation.stock`.
 
     Returns:
         A `Transition` whose arrays have the shape `[samples, ...]`.
@@ -65,22 +66,24 @@ def _load(path: Path) -> dict[str, Any]:
 def _checked(env: Env, data: Any) -> Transition:
     if not isinstance(data, Transition | Mapping):
         raise InputError(f"data should be a .npz file or a dict with: {', '.join(_REQUIRED)}.")
-    named = data._asdict() if isinstance(data, Transition) else data
+    named = named_leaves(data._asdict() if isinstance(data, Transition) else data)
     given = {name: values for name, values in named.items() if values is not None}
-    for name in sorted(given.keys() - Transition._fields):
-        raise FieldError(f"data.{name}", f"unknown key. {suggest(name, Transition._fields)}")
-    for name in (*_REQUIRED, *["passed"] * env.takes_turns):
+    like = jax.eval_shape(lambda: Transition.zeros(env))
+    templates = named_leaves(like._asdict())
+    for name in sorted(given.keys() - templates.keys()):
+        raise FieldError(f"data.{name}", f"unknown key. {suggest(name, templates)}")
+    required = [x for x in templates if x.partition(".")[0] in _REQUIRED]
+    for name in (*required, *["passed"] * env.takes_turns):
         if name not in given:
             raise FieldError(f"data.{name}", "is required.")
     given = {name: _numbers(name, values) for name, values in given.items()}
-    templates = jax.eval_shape(lambda: Transition.zeros(env))._asdict()
-    batches = (given[x].shape[: given[x].ndim - templates[x].ndim] for x in _REQUIRED)
+    batches = (given[x].shape[: given[x].ndim - templates[x].ndim] for x in required)
     batch = statistics.mode(batches)  # An error then names the array that is the outlier.
     if not batch or 0 in batch:
         raise FieldError("data.reward", "needs an entry for each of one or more samples.")
 
-    spaces = dict.fromkeys(("observation", "next_observation"), env.observation_space)
-    spaces["action"] = env.action_space
+    observations = dict.fromkeys(("observation", "next_observation"), env.observation_space)
+    spaces = named_leaves(observations | {"action": env.action_space})
     columns: dict[str, Any] = dict.fromkeys(templates)
     for name, values in ({"truncated": np.zeros(batch)} | given).items():
         if templates[name] is not None:
@@ -90,7 +93,7 @@ def _checked(env: Env, data: Any) -> Transition:
             raise FieldError(
                 "data.next_mask", f"has no legal action in sample {index}, which is not terminal."
             )
-    return Transition(**columns)
+    return Transition.of_columns(columns)
 
 
 def _numbers(name: str, values: Any) -> Any:

@@ -8,6 +8,7 @@ from jaxrl import engine, planning
 from jaxrl.agents import Random
 from jaxrl.config import registry
 from jaxrl.config.data import read_data
+from jaxrl.config.inner_agents import with_stored_defaults
 from jaxrl.config.request import NAME, Drawn, Expansion, Request
 from jaxrl.config.settings import MAX_MEMBERS, FitSettings, RunSettings, Settings
 from jaxrl.core import Agent, Env, FieldError, Transition
@@ -154,6 +155,8 @@ class Experiment:
         identity = section, tuple((name, id(value)) for name, value in fields.items())
         if identity not in self._made:
             cls = registry.find(section, fields.pop("name", None)) if section else self._kind
+            if section == "agent":
+                cls = with_stored_defaults(cls, self.request.defaults)
             declared = declarations(cls)
             own = {
                 name: value.number(declared[name].whole) if isinstance(value, Drawn) else value

@@ -57,8 +57,6 @@ def read_config(
             dataclasses.replace(own, values=dotted(table)), given, Path(source).parent
         )
         dropped = _displaced(own, given)
-        if registry.canonical(source) in registry.presets():
-            dropped |= _outdated(own, given)
         while True:
             try:
                 return Experiment(_merged(own, given, dropped))
@@ -178,17 +176,6 @@ def _displaced(own: Request, given: Request) -> set[str]:
             lost = {x for cls in _classes(section, own) for x in declarations(cls)} - kept
             dropped |= {f"{section}.{name}" for name in lost}
     return dropped
-
-
-def _outdated(own: Request, given: Request) -> set[str]:
-    """Returns the preset's keys that were tuned for another value of a key that the user sets."""
-    return {
-        f"{section}.{name}"
-        for section in registry.BUILT_IN
-        for cls in _classes(section, own)
-        for name, declared in declarations(cls).items()
-        if f"{section}.{declared.follows}" in given.values | given.sweep
-    }
 
 
 def _merged(own: Request, given: Request, dropped: set[str]) -> Request:

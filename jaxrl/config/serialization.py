@@ -12,6 +12,7 @@ import tomli_w
 
 from jaxrl.config import registry
 from jaxrl.config.experiment import Experiment, Point
+from jaxrl.config.inner_agents import is_built_in
 from jaxrl.config.user_code import digest, sources
 from jaxrl.core import Fields, InputError
 from jaxrl.core.callables import CallableSpec
@@ -44,6 +45,10 @@ class SerializedExperiment:
             for name, declared in declarations(cls).items()
             if declared.read
         }
+        if not all(is_built_in(type(point.agent)) for point in experiment.points):
+            classes |= dict.fromkeys(
+                registry.BUILT_IN["agent"].values(), "agent"
+            )  # It may use any.
         evaluation = {f"evaluation.{x}": y for x, y in experiment.evaluation.as_dict().items()}
         self.document: dict[str, Any] = {
             "values": self._table(experiment.settings.as_dict() | request.values | evaluation),
@@ -58,8 +63,7 @@ class SerializedExperiment:
             "data": None,
         }
         if experiment.data is not None:
-            arrays: Any = {x: y for x, y in experiment.data._asdict().items() if y is not None}
-            np.savez(buffer := io.BytesIO(), **arrays)
+            np.savez(buffer := io.BytesIO(), **experiment.data.columns())
             self.document["data"] = self._keep("data", ".npz", buffer.getvalue())
         # A point's config also names the files that it uses by default, so those are stored too.
         for key in self._readers:

@@ -174,7 +174,7 @@ def _root(module: str) -> Path | None:
 def _own(experiment: Experiment) -> dict[str, Any]:
     parts = [part for point in experiment.points for part in (point.env, point.agent)]
     classes = {base for x in set(map(type, parts)) for cls in layers(x) for base in cls.__mro__}
-    named = {registry.name_of(cls): cls for cls in classes if issubclass(cls, Fields)}
+    named = {registry.name_of(x): x for x in classes if issubclass(x, Fields) and _own_module(x)}
     for spec in {x for part in parts for x in vars(part).values() if isinstance(x, CallableSpec)}:
         named[str(CallableSpec(spec.target))] = spec.target
     return {name: code for name, code in named.items() if _own_module(code)}

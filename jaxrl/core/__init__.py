@@ -7,4 +7,4 @@ from jaxrl.core.errors import FieldError, InputError
 from jaxrl.core.fields import Fields, field
 from jaxrl.core.model import FiniteModel
 from jaxrl.core.schedules import Budget, Clock
-from jaxrl.core.spaces import Box, Discrete, Space
+from jaxrl.core.spaces import ArraySpace, Box, Dict, Discrete, Space

@@ -1,11 +1,12 @@
 """The contracts of an agent and a policy, and the transitions that an agent learns from."""
 
 import abc
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from flax import struct
+from flax import struct, traverse_util
 from jax import Array
 
 from jaxrl.backend import Precision
@@ -14,7 +15,7 @@ from jaxrl.core.errors import InputError
 from jaxrl.core.fields import Fields
 from jaxrl.core.noise import Key
 from jaxrl.core.schedules import Budget
-from jaxrl.core.spaces import zeros
+from jaxrl.core.spaces import named_leaves, zeros
 
 Metrics = dict[str, Array]
 
@@ -36,11 +37,11 @@ class Transition(NamedTuple):
         passed: In a two-player game, whether the other player moves next. Otherwise None.
     """
 
-    observation: Array
+    observation: Any
     mask: Array | None
     action: Array
     reward: Array
-    next_observation: Array
+    next_observation: Any
     next_mask: Array | None
     terminated: Array
     truncated: Array
@@ -62,6 +63,16 @@ class Transition(NamedTuple):
         reward, flag = jnp.zeros(batch, jnp.float32), jnp.zeros(batch, bool)
         passed = flag if env.takes_turns else None
         return cls(observation, mask, action, reward, observation, mask, flag, flag, passed)
+
+    @classmethod
+    def of_columns(cls, columns: Mapping[str, Any]) -> "Transition":
+        """Returns the transitions of a dataset. This reverses `columns`."""
+        nested = traverse_util.unflatten_dict(dict(columns), sep=".")
+        return cls(**dict.fromkeys(cls._fields) | nested)
+
+    def columns(self) -> dict[str, Any]:
+        """Returns the arrays by name, such as `reward` or `observation.stock`, as in a dataset."""
+        return {name: x for name, x in named_leaves(self._asdict()).items() if x is not None}
 
     @property
     def ended(self) -> Array:
@@ -93,7 +104,7 @@ class Policy(struct.PyTreeNode):
     scalar. Both are in the environment's reward units.
     """
 
-    def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
+    def __call__(self, observation: Any, mask: Array | None, key: Array) -> Array:
         """Selects the action for one observation.
 
         Args:
@@ -133,7 +144,7 @@ class Agent(Fields, abc.ABC):
 
     @abc.abstractmethod
     def act(
-        self, state: Any, memory: Any, observation: Array, mask: Array | None, noise: Any
+        self, state: Any, memory: Any, observation: Any, mask: Array | None, noise: Any
     ) -> tuple[Any, Array]:
         """Selects an action, with exploration, for one environment instance.
 

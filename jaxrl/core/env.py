@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 from jaxrl.core.fields import INT32_MAX, Fields, field, subclass
 from jaxrl.core.model import FiniteModel
 from jaxrl.core.noise import Key, draw
-from jaxrl.core.spaces import Space
+from jaxrl.core.spaces import ArraySpace, Space
 
 Score = Literal["return", "discounted_return", "episode_length", "training_reward"]
 
@@ -50,7 +50,7 @@ class Afterstate(NamedTuple):
         terminated: Whether the episode is certain to end, with that reward alone.
     """
 
-    observation: Array
+    observation: Any
     reward: Any = 0.0
     terminated: Any = False
 
@@ -77,7 +77,7 @@ class Env(Fields, abc.ABC):
 
     @property
     @abc.abstractmethod
-    def action_space(self) -> Space:
+    def action_space(self) -> ArraySpace:
         """The space of actions. It may depend on static fields only."""
 
     @abc.abstractmethod
@@ -106,14 +106,14 @@ class Env(Fields, abc.ABC):
         """
 
     @abc.abstractmethod
-    def observe(self, state: Any) -> Array:
+    def observe(self, state: Any) -> Any:
         """Computes what the agent observes in a state.
 
         Args:
             state: The state of one instance.
 
         Returns:
-            An observation in `observation_space`.
+            An observation in `observation_space`: an array, or for a `Dict` a dictionary of them.
         """
 
     # Everything below is optional.
@@ -192,7 +192,7 @@ class Env(Fields, abc.ABC):
         """The space of `afterstate(...).observation`, or None if there are no afterstates."""
         return None
 
-    def afterstate(self, observation: Array, action: Array) -> Afterstate:
+    def afterstate(self, observation: Any, action: Array) -> Afterstate:
         """Computes the deterministic effect of an action.
 
         Args:

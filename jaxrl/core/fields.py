@@ -1,11 +1,13 @@
 """Frozen, validated pytree dataclasses whose fields are each declared once."""
 
+import contextlib
+import contextvars
 import dataclasses
 import functools
 import re
 import types
 import typing
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, dataclass_transform
 
@@ -20,6 +22,8 @@ UNSET = "unset"  # how a config, which has no null, writes None
 INT32_MAX = 2**31 - 1
 
 _COMPARISONS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
+
+_OTHER_DEFAULTS = contextvars.ContextVar[Callable[[type], Mapping[str, Any]]]("other_defaults")
 
 Other = TypeVar("Other", bound="Fields")
 
@@ -41,7 +45,6 @@ def field(
     help: str | None = None,
     static: bool | None = None,
     read: Callable[[Any, Path], Any] | None = None,
-    follows: str | None = None,
     only_if: Mapping[str, Any] | None = None,
     gt: float | None = None,
     ge: float | None = None,
@@ -61,8 +64,6 @@ def field(
             paths are relative to, and returns the content or raises `InputError`. It must pass
             content through unchanged. To be stored in a run directory, the content needs
             `as_file()`, which returns a suffix and bytes, or a `str` that reads as the same.
-        follows: Another field, on which the best value of this one depends. A preset's value for
-            this field is dropped when the user sets that one.
         only_if: For each field that switches this one on, the value that it must have, or a
             predicate on it. Changing a field that is off in all points of a run is an error.
         gt: An exclusive lower bound. The bounds of a tuple hold for each element.
@@ -72,7 +73,7 @@ def field(
     """
     limits = zip(_COMPARISONS, (gt, ge, lt, le), strict=True)
     bounds = {kind: x for kind, x in limits if x is not None} or None
-    given: dict[str, Any] = {"help": help, "static": static, "read": read, "follows": follows}
+    given: dict[str, Any] = {"help": help, "static": static, "read": read}
     given |= {"only_if": only_if, "bounds": bounds}
     metadata = {name: value for name, value in given.items() if value is not None}
     return dataclasses.field(default=default, metadata=metadata)
@@ -88,7 +89,6 @@ class Declaration:
     static: bool
     help: str = ""
     read: Callable[[Any, Path], Any] | None = None
-    follows: str | None = None
     only_if: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     bounds: Mapping[str, float] = dataclasses.field(default_factory=dict)
 
@@ -183,8 +183,9 @@ class Fields:
         for name in values:
             if name not in declared:
                 raise FieldError(name, f"unknown key. {suggest(name, declared)}")
+        defaults = _OTHER_DEFAULTS.get(lambda _: {})(type(self))
         for name, declaration in declared.items():
-            value = declaration.validate(values.get(name, declaration.default))
+            value = declaration.validate(values.get(name, defaults.get(name, declaration.default)))
             object.__setattr__(self, name, value)
         object.__setattr__(self, "_given", frozenset(values))
         if not _is_traced(list(values.values())):
@@ -250,6 +251,16 @@ def subclass(name: str, base: type, fields: Mapping[str, tuple[Any, Any]], **nam
     namespace |= {key: declared for key, (_, declared) in fields.items()}
     annotations = {key: kind for key, (kind, _) in fields.items()}
     return type(name, (base,), namespace | {"__annotations__": annotations, "__module__": __name__})
+
+
+@contextlib.contextmanager
+def other_defaults(defaults_of: Callable[[type], Mapping[str, Any]]) -> Iterator[None]:
+    """Makes the instances that the enclosed code creates take their defaults from a function."""
+    token = _OTHER_DEFAULTS.set(defaults_of)
+    try:
+        yield
+    finally:
+        _OTHER_DEFAULTS.reset(token)
 
 
 def check_used(settings: Sequence[Fields]) -> None:

@@ -25,7 +25,7 @@ class FiniteModel(NamedTuple):
         terminal: Whether each outcome ends the episode, `bool[states, actions, outcomes]`.
         mask: Which actions are legal, `bool[states, actions]`.
         start: The probability of starting in each state, `[states]`.
-        observation: What an agent observes in each state, `[states, ...]`.
+        observation: What an agent observes in each state, `[states, ...]` or a dictionary of such.
     """
 
     next_state: Any

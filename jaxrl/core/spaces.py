@@ -1,13 +1,14 @@
 """The spaces that observations and actions belong to. Spaces are static and hashable."""
 
 import dataclasses
-from collections.abc import Sequence
+import functools
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from jaxrl.core.errors import InputError
@@ -113,15 +114,108 @@ class Box(_Space):
         return f"Box(shape={self.shape}, dtype={self.dtype})"
 
 
-Space = Discrete | Box
+@jax.tree_util.register_static
+class Dict(Mapping[str, "Space"]):
+    """The space of the dictionaries that have a value from each of `spaces`, under its name.
+
+    Only observations and afterstates can be dictionaries. As everywhere in JAX, the entries are in
+    the alphabetical order of their names.
+
+    Args:
+        spaces: The spaces by name. A `Dict` or a plain dictionary among them is nested.
+
+    Raises:
+        InputError: If there are no spaces, a name is not a string, or a value is not a space.
+
+    Examples:
+        >>> import jaxrl
+        >>> space = jaxrl.Dict({"stock": jaxrl.Box(0, 50), "day": jaxrl.Discrete(7)})
+        >>> space["day"]
+        Discrete(n=7)
+    """
+
+    def __init__(self, spaces: Mapping[str, Any]) -> None:
+        if not (isinstance(spaces, Mapping) and spaces and all(map(_is_name, spaces))):
+            raise InputError(f"Dict({spaces!r}) needs spaces by name, with no '.' in a name.")
+        self._spaces = {
+            name: Dict(x) if isinstance(x, Mapping) else x for name, x in sorted(spaces.items())
+        }
+        for name, space in self.items():
+            if not isinstance(space, Discrete | Box | Dict):
+                raise InputError(f"{name!r} of a Dict is {space!r}, and should be a jaxrl space.")
+
+    def contains(self, value: Any) -> bool:
+        """Returns whether a dictionary has exactly these names, each with a valid value."""
+        named = isinstance(value, Mapping) and value.keys() == self.keys()
+        return named and all(space.contains(value[name]) for name, space in self.items())
+
+    def __getitem__(self, name: str) -> "Space":
+        return self._spaces[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._spaces)
+
+    def __len__(self) -> int:
+        return len(self._spaces)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.items()))
+
+    def __repr__(self) -> str:
+        return f"Dict({self._spaces})"
 
 
-def zeros(space: Space, batch: tuple[int, ...] = ()) -> Array:
+def _is_name(name: Any) -> bool:
+    return isinstance(name, str) and name != "" and "." not in name  # a dot joins nested names
+
+
+ArraySpace = Discrete | Box
+Space = Discrete | Box | Dict
+
+
+def map_leaves(function: Callable[..., Any], space: Space, *values: Any) -> Any:
+    """Calls `function(leaf, *the leaf's values)` for each `Discrete` and `Box` in a space.
+
+    Args:
+        function: The function to call.
+        space: Any space. One that is not a `Dict` is its own only leaf.
+        *values: Values of the space, or anything else that is nested like them.
+
+    Returns:
+        The results, nested like a value of the space.
+    """
+    if not isinstance(space, Dict):
+        return function(space, *values)
+    return {x: map_leaves(function, space[x], *(value[x] for value in values)) for x in space}
+
+
+def map_spaces(function: Callable[[ArraySpace], ArraySpace], space: Space) -> Space:
+    """Returns the space in which each leaf is replaced by `function(leaf)`."""
+    mapped = map_leaves(function, space)
+    return Dict(mapped) if isinstance(space, Dict) else mapped
+
+
+def named_leaves(value: Any, name: str = "") -> dict[str, Any]:
+    """Flattens a space or a value to its leaves in order, under names such as `name.arm.angle`."""
+    if not isinstance(value, Mapping):
+        return {name: value}
+    parts = (
+        named_leaves(value[x], f"{name}.{x}" if name else str(x)) for x in sorted(value, key=str)
+    )
+    return functools.reduce(operator.or_, parts, {})
+
+
+def leaves(space: Space) -> list[ArraySpace]:
+    """Returns each `Discrete` and `Box` in a space, in the order of a value's pytree leaves."""
+    return list(named_leaves(space).values())
+
+
+def zeros(space: Space, batch: tuple[int, ...] = ()) -> Any:
     """Returns `[*batch, *space.shape]` zeros of the space's dtype, which need not lie in it."""
-    return jnp.zeros((*batch, *space.shape), space.dtype)
+    return map_leaves(lambda x: jnp.zeros((*batch, *x.shape), x.dtype), space)
 
 
-def outside(space: Space, values: Any) -> Any:
+def outside(space: ArraySpace, values: Any) -> Any:
     """Tests which values lie outside a space. NaN and infinity always do.
 
     Args:
@@ -136,10 +230,10 @@ def outside(space: Space, values: Any) -> Any:
     return ~inside.all(axis=tuple(range(-len(space.shape), 0)))
 
 
-def describe_range(space: Space) -> str:
+def describe_range(space: ArraySpace) -> str:
     """Returns the range of a space in words, for messages."""
     return "from {} to {}".format(*_bounds(space))
 
 
-def _bounds(space: Space) -> tuple[Any, Any]:
+def _bounds(space: ArraySpace) -> tuple[Any, Any]:
     return (space.low, space.high) if isinstance(space, Box) else (0, space.n - 1)

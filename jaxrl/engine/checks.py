@@ -23,7 +23,7 @@ from jaxrl.core import (
 )
 from jaxrl.core.errors import FieldError, InputError
 from jaxrl.core.fields import INT32_MAX
-from jaxrl.core.spaces import zeros
+from jaxrl.core.spaces import Dict, leaves, zeros
 from jaxrl.core.tracing import ContractError, explain_errors
 from jaxrl.engine.plan import Plan
 
@@ -64,14 +64,17 @@ def check_agent_shapes(env: Env, agent: Agent, budget: Budget) -> None:
 
 
 def _check_spaces(env: Env) -> None:
-    for name in ("observation_space", "action_space"):
+    for name, kinds in (
+        ("observation_space", (Discrete, Box, Dict)),
+        ("action_space", (Discrete, Box)),
+    ):
         with _within(env, name):
-            if not isinstance(space := getattr(env, name), Discrete | Box):
+            if not isinstance(space := getattr(env, name), kinds):
                 raise ContractError(
                     f"is {space!r}, from {type(space).__module__.partition('.')[0]}. "
-                    "It should be a jaxrl.Discrete or a jaxrl.Box."
+                    f"It should be a {' or a '.join(f'jaxrl.{x.__name__}' for x in kinds)}."
                 )
-            if isinstance(space, Discrete) and space.n > INT32_MAX:
+            if any(isinstance(x, Discrete) and x.n > INT32_MAX for x in leaves(space)):
                 raise ContractError(f"is {space}, and may have at most {INT32_MAX:,} values.")
 
 

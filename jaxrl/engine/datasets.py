@@ -18,7 +18,7 @@ from jaxrl.engine.plan import MAX_ROLLOUT_STEPS
 from jaxrl.engine.single_member import train_member
 from jaxrl.engine.streams import member_key
 
-Actor = Callable[[Array, Array | None, Array], Array]
+Actor = Callable[[Any, Array | None, Array], Array]
 
 
 class _Arguments(Fields):
@@ -42,7 +42,7 @@ class _Recorder(Random):
         blank = Transition.zeros(env, (self.rollout_length, budget.num_envs))
         return super().init(key, env, budget), blank
 
-    def act(self, state: Any, memory: Any, observation: Array, mask: Any, noise: Any) -> Any:
+    def act(self, state: Any, memory: Any, observation: Any, mask: Any, noise: Any) -> Any:
         action = state[0].choose(mask, noise[0])
         if self.actor is not None:
             own = jnp.asarray(self.actor(observation, mask, noise[2]), action.dtype)
@@ -78,7 +78,8 @@ def collect(
         seed: The number that all randomness derives from.
 
     Returns:
-        The fields of `Transition` by name, each as a NumPy array `[steps, ...]`.
+        The fields of `Transition` by name, each as a NumPy array `[steps, ...]`. A dictionary
+            has an array for each entry, under names such as `observation.stock`.
 
     Raises:
         InputError: If an argument is not valid, or the policy takes an illegal action.
@@ -105,8 +106,7 @@ def collect(
     recorded = jax.device_get(record(member_key(seed, 0)))
     data = {
         name: x.swapaxes(0, 1).reshape(length * num_envs, *x.shape[2:])[:steps]
-        for name, x in recorded._asdict().items()
-        if x is not None
+        for name, x in recorded.columns().items()
     }
     if policy is not None:
         _check_actions(env, data)

@@ -1,6 +1,7 @@
 """Detecting, during training, an observation that is not finite or lies outside its space."""
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -10,7 +11,8 @@ import optax
 from jax import Array
 
 from jaxrl.backend import unrolled
-from jaxrl.core import Discrete, Env, InputError, Transition
+from jaxrl.core import ArraySpace, Discrete, Env, InputError, Transition
+from jaxrl.core.spaces import leaves, named_leaves
 
 ROUNDING = 1e-5  # A float may pass a bound by this fraction of that bound or of the range.
 NONE = -1
@@ -20,7 +22,7 @@ class InvalidObservation(NamedTuple):
     """The latest invalid element of an instance's observations.
 
     Attributes:
-        element: Its flat index in the observation, or `NONE` if all have been valid.
+        element: Its flat index, counting through all leaves, or `NONE` if all have been valid.
         value: Its value.
     """
 
@@ -30,7 +32,8 @@ class InvalidObservation(NamedTuple):
     @classmethod
     def none(cls, env: Env, num_envs: int) -> "InvalidObservation":
         """Returns the `[num_envs]` records of instances that have seen nothing invalid."""
-        return cls(jnp.full(num_envs, NONE, jnp.int32), jnp.zeros(num_envs, _dtype(env)))
+        dtype = jnp.result_type(*map(_dtype, leaves(env.observation_space)))
+        return cls(jnp.full(num_envs, NONE, jnp.int32), jnp.zeros(num_envs, dtype))
 
     @property
     def found(self) -> Any:
@@ -46,19 +49,17 @@ class InvalidObservation(NamedTuple):
         used = ~step.terminated & jnp.isfinite(step.action).all()
         return self._check(env, step.observation, first)._check(env, step.next_observation, used)
 
-    def _check(self, env: Env, observation: Array, counts: Array) -> "InvalidObservation":
-        values = jnp.ravel(jnp.asarray(observation, self.value.dtype))
-        low, high = (np.ravel(x) for x in _limits(env))
-        checks: list[Any]
-        if len(values) <= unrolled.MAX_LENGTH:  # Unrolled checks fuse with the step.
-            checks = [(i, x, _outside(x, low[i], high[i])) for i, x in enumerate(values)]
-        else:
-            wrong = jnp.where(_outside(values, low, high), np.arange(len(values)), NONE).max()
-            checks = [(wrong, values[wrong], wrong != NONE)]
-        latest = self
-        for element, value, wrong in checks:
-            found = InvalidObservation(jnp.int32(element), value)
-            latest = optax.tree.where(counts & wrong, found, latest)
+    def _check(self, env: Env, observation: Any, counts: Array) -> "InvalidObservation":
+        latest, first = self, 0
+        pairs = zip(leaves(env.observation_space), jax.tree.leaves(observation), strict=True)
+        for space, leaf in pairs:
+            values = jnp.ravel(jnp.asarray(leaf, _dtype(space)))
+            for element, value, wrong in _candidates(values, *_limits(space, env.keeps_bounds)):
+                found = InvalidObservation(
+                    jnp.int32(first + element), value.astype(self.value.dtype)
+                )
+                latest = optax.tree.where(counts & wrong, found, latest)
+            first += len(values)
         return latest
 
     def is_fatal(self, diverged: Any, rewards: Any) -> Any:
@@ -71,40 +72,53 @@ class InvalidObservation(NamedTuple):
 
     def describe(self, env: Env) -> str:
         """Returns a sentence that says what is wrong with the observation."""
-        space, name = env.observation_space, type(env).__name__
+        spaces = named_leaves(env.observation_space)
+        places = [(name, x) for name in spaces for x in range(math.prod(spaces[name].shape))]
+        name, element = places[self.element]
+        space, declared = spaces[name], f"its entry {name!r}" if name else "observation_space"
         if isinstance(space, Discrete):
-            problem = f"{self.value}, and observation_space is {space}: from 0 to {space.n - 1}"
+            problem = f"{self.value:.0f}, and {declared} is {space}: from 0 to {space.n - 1}"
         else:
-            index = tuple(map(int, np.unravel_index(self.element, space.shape)))
+            index = tuple(map(int, np.unravel_index(element, space.shape)))
             problem = f"{self.value:g}" + f" in element {list(index)}" * bool(index)
             if np.isfinite(self.value):
                 low, high = space.low[index], space.high[index]
-                problem += f", where observation_space goes from {low:g} to {high:g}"
-        return f"{name}.observe gave the observation {problem}."
+                problem += f", where {declared} goes from {low:g} to {high:g}"
+            elif name:
+                problem += f" for {declared}"
+        return f"{type(env).__name__}.observe gave the observation {problem}."
 
     def error(self, env: Env) -> InputError:
         """Returns the error that stops training."""
         return InputError(f"Training stopped: {self.describe(env)} Correct `observe` or the space.")
 
 
+def _candidates(values: Array, low: Any, high: Any) -> list[tuple[Any, Array, Array]]:
+    """Returns the index and the value of some elements, and whether each is invalid."""
+    low, high = np.ravel(low), np.ravel(high)
+    if len(values) <= unrolled.MAX_LENGTH:  # Unrolled checks fuse with the step.
+        return [(i, x, _outside(x, low[i], high[i])) for i, x in enumerate(values)]
+    wrong = jnp.where(_outside(values, low, high), np.arange(len(values)), NONE).max()
+    return [(wrong, values[wrong], wrong != NONE)]
+
+
 def _outside(values: Array, low: Any, high: Any) -> Array:
     return ~((values >= low) & (values <= high))
 
 
-def _dtype(env: Env) -> Any:
-    return jax.dtypes.canonicalize_dtype(env.observation_space.dtype)
+def _dtype(space: ArraySpace) -> Any:
+    return jax.dtypes.canonicalize_dtype(space.dtype)
 
 
-def _limits(env: Env) -> tuple[Any, Any]:
-    space = env.observation_space
+def _limits(space: ArraySpace, keeps_bounds: bool) -> tuple[Any, Any]:
     if isinstance(space, Discrete):
         return np.int32(0), np.int32(space.n - 1)
-    dtype = _dtype(env)
+    dtype = _dtype(space)
     if space.dtype.kind != "f":
         return space.low.astype(dtype), space.high.astype(dtype)
     largest = float(min(np.finfo(dtype).max, np.finfo(np.float32).max))
     finite = functools.partial(np.clip, min=-largest, max=largest)
     low, high = finite(space.low.astype(float)), finite(space.high.astype(float))
-    width = np.where(space.bounded, high - low, 1) if env.keeps_bounds else np.inf
+    width = np.where(space.bounded, high - low, 1) if keeps_bounds else np.inf
     below, above = (ROUNDING * np.maximum(np.abs(x), width) for x in (low, high))
     return finite(low - below).astype(dtype), finite(high + above).astype(dtype)

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxrl import engine, planning
-from jaxrl.components.policies import GreedyPolicy
+from jaxrl.components.policies import GreedyPolicy, choose_action
 from jaxrl.core import Env, Policy, Transition
 
 PLATFORMS = ("cpu", "cuda", "tpu")
@@ -24,10 +24,10 @@ class _FirstGreedy(Policy):
 
     greedy: GreedyPolicy
 
-    def __call__(self, observation: Array, mask: Array | None, key: Array | None) -> Array:
-        return jnp.int32(jnp.argmax(self.greedy.probabilities(observation, mask)))
+    def __call__(self, observation: Any, mask: Array | None, key: Array | None) -> Array:
+        return choose_action(self.greedy.probabilities(observation, mask), None)
 
-    def probabilities(self, observation: Array, mask: Array | None) -> Array:
+    def probabilities(self, observation: Any, mask: Array | None) -> Array:
         probabilities = self.greedy.probabilities(observation, mask)
         return jax.nn.one_hot(jnp.argmax(probabilities), len(probabilities)) * (
             probabilities.max() > 0
@@ -37,9 +37,10 @@ class _FirstGreedy(Policy):
 def export_policy(env: Env, policy: Policy, keys: bool | None = None) -> jax.export.Exported:
     """Exports a policy as a compiled function that runs without jaxrl, on a CPU, GPU or TPU.
 
-    The function maps `[batch, ...]` observations to their actions, for any batch size. If the
-    environment has action masks, its second argument is `bool[batch, actions]`. If the policy is
-    random, its last argument is `uint32[batch, 2]`, a random key for each observation.
+    The function maps `[batch, ...]` observations to their actions, for any batch size. It takes
+    dictionary observations as a dictionary of such arrays. If the environment has action masks, its
+    second argument is `bool[batch, actions]`. If the policy is random, its last argument is
+    `uint32[batch, 2]`, a random key for each observation.
 
     Args:
         env: The environment that the policy was trained in.
@@ -57,21 +58,21 @@ def export_policy(env: Env, policy: Policy, keys: bool | None = None) -> jax.exp
     if keys is None:
         keys = isinstance(policy, GreedyPolicy) and _ties_matter(env, policy)
 
-    def act(observation: Array, mask: Array | None, key: Array) -> Array:
+    def act(observation: Any, mask: Array | None, key: Array) -> Array:
         if isinstance(policy, GreedyPolicy) and not keys:
             return _FirstGreedy(policy)(observation, mask, key)
         return jnp.asarray(policy(observation, mask, key), env.action_space.dtype)
 
     keyed = keys or (not greedy and _uses_key(act, step))
 
-    def actions(observation: Array, *rest: Array) -> Array:
+    def actions(observation: Any, *rest: Array) -> Array:
         data = rest[-1] if keyed else jnp.zeros(2, jnp.uint32)
         mask = None if step.mask is None else rest[0]
         return act(observation, mask, jax.random.wrap_key_data(data, impl="threefry2x32"))
 
     (batch,) = jax.export.symbolic_shape("batch")
-    inputs = jax.tree.leaves((step.observation, step.mask, key if keyed else None))
-    batches = (jax.ShapeDtypeStruct((batch, *x.shape), x.dtype) for x in inputs)
+    inputs = [x for x in (step.observation, step.mask, key if keyed else None) if x is not None]
+    batches = jax.tree.map(lambda x: jax.ShapeDtypeStruct((batch, *x.shape), x.dtype), inputs)
     with _without_locations(), jax.default_matmul_precision("float32"):
         return jax.export.export(jax.jit(jax.vmap(actions)), platforms=PLATFORMS)(*batches)
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxrl import envs
-from jaxrl.core import Discrete, Env, InputError, Space
+from jaxrl.core import ArraySpace, Dict, Discrete, Env, InputError, Space
 from jaxrl.core.extras import require
+from jaxrl.core.spaces import map_leaves
 from jaxrl.envs.render.pictures import FRAMES_PER_SECOND, picture
 from jaxrl.interop.stepper import Stepper, StepResult
 
@@ -86,11 +87,9 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
         return picture(*self._stepper.scenes()[0]) if self.render_mode else None
 
     def _unbatched(self, result: StepResult) -> StepResult:
-        *arrays, info = result
-        observation, reward, terminated, truncated = (x[0, ...] for x in arrays)
+        observations, (reward,), (terminated,), (truncated,), info = result
+        observation = map_leaves(_first, self._stepper.env.observation_space, observations)
         self._running = not (terminated or truncated)
-        if isinstance(self._stepper.env.observation_space, Discrete):
-            observation = int(observation)
         info = {name: x[0] for name, x in info.items()}
         return StepResult(observation, float(reward), bool(terminated), bool(truncated), info)
 
@@ -170,16 +169,26 @@ class GymnasiumVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
 
     def _with_info_masks(self, result: StepResult) -> StepResult:
         present = {f"_{name}": np.ones(self.num_envs, bool) for name in result.info}
-        observation = result.observation.astype(self.observation_space.dtype, copy=False)
+        observation = map_leaves(_typed, self._stepper.env.observation_space, result.observation)
         return result._replace(observation=observation, info=result.info | present)
 
 
 def to_gymnasium(space: Space) -> Any:
     """Returns the Gymnasium space that equals a jaxrl space."""
+    if isinstance(space, Dict):
+        return gymnasium.spaces.Dict({name: to_gymnasium(x) for name, x in space.items()})
     if isinstance(space, Discrete):
         return gymnasium.spaces.Discrete(space.n)
     dtype: Any = space.dtype
     return gymnasium.spaces.Box(space.low.copy(), space.high.copy(), space.shape, dtype)
+
+
+def _typed(space: ArraySpace, values: Any) -> Any:
+    return values.astype(np.int64 if isinstance(space, Discrete) else space.dtype, copy=False)
+
+
+def _first(space: ArraySpace, values: Any) -> Any:
+    return int(values[0]) if isinstance(space, Discrete) else _typed(space, values)[0, ...]
 
 
 def _make_env(env: Env | str, fields: dict[str, Any], render_mode: str | None) -> Env:

@@ -9,6 +9,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from jaxrl.core import Discrete, Env, InputError, Policy
+from jaxrl.core.spaces import map_leaves, named_leaves
 from jaxrl.engine.evaluation import EPISODES_AT_ONCE
 from jaxrl.envs import GridWorld, Wrapper
 from jaxrl.interop.toy_text import make_gymnasium
@@ -54,23 +55,28 @@ def _check(name: str, env: Env, game: Any) -> None:
         raise InputError(f"The policy was trained behind a wrapper, which {name} does not have.")
     for kind in ("observation_space", "action_space"):
         ours, theirs = getattr(env, kind), getattr(game, kind)
-        if (getattr(ours, "n", None), ours.shape) != (getattr(theirs, "n", None), theirs.shape):
+        if _sizes(ours) != _sizes(theirs):
             raise InputError(f"The policy's {kind} is {ours}, and that of {name} is {theirs}.")
     if env.mask_like and "action_mask" not in game.reset(seed=0)[1]:
         raise InputError(f"The policy needs to know the legal actions, and {name} does not tell.")
 
 
+def _sizes(space: Any) -> dict[str, Any]:
+    return {name: (getattr(x, "n", None), x.shape) for name, x in named_leaves(space).items()}
+
+
 def _run_episodes(games: list[Any], env: Env, policy: Policy, generator: Any, gamma: float) -> Any:
     """Runs one episode in each game, and returns their `[games, 3]` scores."""
     starts = [game.reset(seed=int(generator.integers(2**32))) for game in games]
-    observations = np.array([start[0] for start in starts], env.observation_space.dtype)
+    observations = [start[0] for start in starts]
     masks = np.array([start[1]["action_mask"] for start in starts], bool) if env.mask_like else None
     # Gymnasium's cliff numbers its actions up, right, down, left: the reverse of ours.
     reverse = isinstance(env, GridWorld) and type(games[0].unwrapped).__name__ == "CliffWalkingEnv"
     discrete = isinstance(env.action_space, Discrete)
     scores, running = np.zeros((len(games), 3)), set(range(len(games)))
     for time in range(games[0].spec.max_episode_steps or env.step_limit or FALLBACK_LIMIT):
-        actions = np.asarray(_act(policy, observations, masks, generator.integers(2**31)))
+        batch = map_leaves(lambda x, *y: np.array(y, x.dtype), env.observation_space, *observations)
+        actions = np.asarray(_act(policy, batch, masks, generator.integers(2**31)))
         actions = 3 - actions if reverse else actions
         for index in sorted(running):
             action = int(actions[index]) if discrete else actions[index]
@@ -86,7 +92,6 @@ def _run_episodes(games: list[Any], env: Env, policy: Policy, generator: Any, ga
 
 
 @jax.jit
-def _act(policy: Policy, observations: Array, masks: Array | None, seed: Array) -> Array:
-    return jax.vmap(policy)(
-        observations, masks, jax.random.split(jax.random.key(seed), len(observations))
-    )
+def _act(policy: Policy, observations: Any, masks: Array | None, seed: Array) -> Array:
+    keys = jax.random.split(jax.random.key(seed), len(jax.tree.leaves(observations)[0]))
+    return jax.vmap(policy)(observations, masks, keys)

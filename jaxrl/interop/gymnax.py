@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrl.core import Box, Discrete, Env, FieldError, InputError, Outcome, Space, field
+from jaxrl.core import ArraySpace, Box, Discrete, Env, FieldError, InputError, Outcome, field
 from jaxrl.core.callables import split_keywords
 from jaxrl.core.errors import suggest
 from jaxrl.core.extras import require
@@ -46,12 +46,12 @@ class GymnaxEnv(Env):
                 raise FieldError(name, f"has no effect in {self.known_as}. Remove it.")
 
     @property
-    def observation_space(self) -> Space:
+    def observation_space(self) -> ArraySpace:
         """The observation space, converted from gymnax's."""
         return self._spaces[0]
 
     @property
-    def action_space(self) -> Space:
+    def action_space(self) -> ArraySpace:
         """The action space, converted from gymnax's."""
         return self._spaces[1]
 
@@ -77,7 +77,7 @@ class GymnaxEnv(Env):
         return jnp.asarray(observation, space.dtype).reshape(space.shape)
 
     @property
-    def _spaces(self) -> tuple[Space, Space]:
+    def _spaces(self) -> tuple[ArraySpace, ArraySpace]:
         return _spaces(self.known_as, self.rules, self._statics)
 
     @property
@@ -139,7 +139,9 @@ def gymnax_class(name: str) -> Any:
 
 
 @functools.cache
-def _spaces(name: str, rules: Any, changes: tuple[tuple[str, Any], ...]) -> tuple[Space, Space]:
+def _spaces(
+    name: str, rules: Any, changes: tuple[tuple[str, Any], ...]
+) -> tuple[ArraySpace, ArraySpace]:
     parameters = rules.default_params.replace(**dict(changes))
     first = jax.eval_shape(lambda: rules.reset_env(jax.random.key(0), parameters)[0])
     shape = getattr(first, "shape", None)
@@ -153,7 +155,7 @@ def _spaces(name: str, rules: Any, changes: tuple[tuple[str, Any], ...]) -> tupl
     return observations, actions
 
 
-def _space(name: str, space: Any, shape: tuple[int, ...] | None = None) -> Space:
+def _space(name: str, space: Any, shape: tuple[int, ...] | None = None) -> ArraySpace:
     if hasattr(space, "n"):
         return Discrete(int(space.n))
     if not hasattr(space, "low"):

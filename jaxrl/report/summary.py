@@ -70,10 +70,9 @@ def render_export(member: TrainedMember, exported: Any, file: Any, keys: bool | 
         file: The path that the policy was written to.
         keys: True for `--keys`, False for `--no-keys`, and None if neither was given.
     """
-    inputs, outputs = (
-        ", ".join(x.str_short() for x in y) for y in (exported.in_avals, exported.out_avals)
-    )
-    keyed = len(exported.in_avals) > 1 and exported.in_avals[-1].dtype == "uint32"
+    arguments, _ = exported.in_tree.unflatten([x.str_short() for x in exported.in_avals])
+    inputs, outputs = ", ".join(map(str, arguments)), exported.out_avals[0].str_short()
+    keyed = len(arguments) > 1 and exported.in_avals[-1].dtype == "uint32"
     return Text(
         f"wrote seed {member.seed} of point {member.point}, which scored "
         f"{numbers.score(member.score)}, to {file}\nit takes {inputs} and returns {outputs}"

@@ -56,7 +56,9 @@ def _frames(env: Env, policy: Policy, seed: int) -> Iterator[Image.Image]:
     yield _captioned(stepper, "start")
     for time in range(ENDLESS_STEPS if env.step_limit is None else MAX_STEPS):
         mask = result.info["action_mask"][0] > 0 if "action_mask" in result.info else None
-        action = np.asarray(act(result.observation[0], mask, jax.random.key(time)))
+        action = np.asarray(
+            act(jax.tree.map(lambda x: x[0], result.observation), mask, jax.random.key(time))
+        )
         result = stepper.step(action[None])
         total += result.reward[0]
         yield _captioned(

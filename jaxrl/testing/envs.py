@@ -6,9 +6,9 @@ import jax
 import numpy as np
 
 from jaxrl import engine
-from jaxrl.core import Discrete, Env, InputError, Space
+from jaxrl.core import Discrete, Env, InputError, Space, Transition
 from jaxrl.core.model import check_model
-from jaxrl.core.spaces import describe_range, outside
+from jaxrl.core.spaces import describe_range, map_leaves, named_leaves, outside
 from jaxrl.planning import has_model, model_of
 
 NUM_ENVS = 8
@@ -34,11 +34,13 @@ def check_env(env: Env, steps: int = 4000) -> None:
     engine.check_shapes(env)
     name = type(env).__name__
     data, again = (engine.collect(env, steps=steps, num_envs=NUM_ENVS) for _ in range(2))
-    for key in ("observation", "next_observation"):
-        if (wrong := outside(env.observation_space, data[key])).any():
+    observations = dict.fromkeys(("observation", "next_observation"), env.observation_space)
+    for key, space in named_leaves(observations).items():
+        if (wrong := outside(space, data[key])).any():
+            entry = f" for {key.partition('.')[2]!r}" * ("." in key)
             raise InputError(
-                f"{name}.observe gave {data[key][wrong][0]}, which is outside observation_space, "
-                f"{describe_range(env.observation_space)}. "
+                f"{name}.observe gave {data[key][wrong][0]}{entry}, which is outside "
+                f"observation_space, {describe_range(space)}. "
                 "The last observation of an episode counts too."
             )
     if (wrong := ~np.isfinite(data["reward"])).any():
@@ -62,13 +64,15 @@ def check_env(env: Env, steps: int = 4000) -> None:
 
 
 def _after(data: dict[str, Any], wrong: Any) -> str:
-    return f"after action {data['action'][wrong][0]} at observation {data['observation'][wrong][0]}"
+    step = Transition.of_columns({name: x[wrong][0].tolist() for name, x in data.items()})
+    return f"after action {step.action} at observation {step.observation}"
 
 
 def _check_afterstates(env: Env, space: Space, data: dict[str, Any]) -> None:
     name = type(env).__name__
-    after = jax.device_get(jax.jit(jax.vmap(env.afterstate))(data["observation"], data["action"]))
-    if (wrong := outside(space, after.observation)).any():
+    steps = Transition.of_columns(data)
+    after = jax.device_get(jax.jit(jax.vmap(env.afterstate))(steps.observation, steps.action))
+    if (wrong := np.any(jax.tree.leaves(map_leaves(outside, space, after.observation)), 0)).any():
         raise InputError(f"{name}.afterstate is outside afterstate_space {_after(data, wrong)}.")
     same = data["terminated"] & np.isclose(data["reward"], after.reward)
     if (wrong := np.bool_(after.terminated) & ~same).any():

@@ -66,12 +66,8 @@ GREEDY, EXPLORING = 0.8, 0.8 * 0.75
 PENG = 0.8 * (0.2 * 1 + 0.8 * 0.75)  # with lambda 0.8
 ACTING = {"gamma": 0.8, "epsilon": 0.5, "epsilon_decay": 0}
 LINEAR = ACTING | {"learning_rate": 0.05, "learning_rate_decay": 1}
-NETWORK = {
-    "hidden_sizes": (16,),
-    "learning_rate": 0.01,
-    "learning_rate_decay": 1,
-    "reward_scale": 0.3,
-}
+NETWORK = {"hidden_sizes": (16,), "learning_rate": 0.01, "learning_rate_decay": 1}
+PLAIN = ACTING | {"extended": False}
 REPLAY = NETWORK | {"n_step": 1, "batch_size": 64, "target_step_size": 0.1}
 slow = pytest.mark.slow
 
@@ -84,17 +80,19 @@ CASES = [
     ("q-lambda", ACTING, GREEDY),
     ("linear-q", LINEAR, GREEDY),
     ("linear-sarsa", LINEAR, EXPLORING),
-    ("dqn", ACTING | REPLAY, GREEDY),
-    ("pqn", ACTING | NETWORK | {"rollout_length": 8, "minibatches": 2, "epochs": 2}, PENG),
+    ("dqn", PLAIN | REPLAY, GREEDY),
+    ("pqn", PLAIN | NETWORK | {"rollout_length": 8, "minibatches": 2, "epochs": 2}, PENG),
     ("afterstate", ACTING, GREEDY),
     ("td-gammon", ACTING | NETWORK | {"exploration": "epsilon-greedy"}, EXPLORING),
-    ("nfq", ACTING | NETWORK | {"updates": 20}, GREEDY),
+    ("nfq", PLAIN | NETWORK | {"updates": 20}, GREEDY),
 ]
 SWITCHES = [
     ({"double": False}, GREEDY),
-    ({"n_step": 3}, EXPLORING),  # nothing corrects an n-step return for exploring
+    ({"n_step": 3}, GREEDY),
+    ({"cut_returns": False, "n_step": 3}, EXPLORING),
+    ({"reward_scale": 0.3, "huber_delta": 1}, GREEDY),
     ({"dueling": True}, GREEDY),
-    ({"layer_norm": True}, GREEDY),
+    ({"layer_norm": False}, GREEDY),
     ({"prioritized": True}, GREEDY),
     ({"extended": True}, GREEDY),
     ({"target_network": False, "target_step_size": None}, GREEDY),
@@ -116,7 +114,7 @@ def trained(env, agent):
         for case in CASES
     ]
     + [
-        pytest.param("dqn", ACTING | REPLAY | x, value, marks=slow, id=f"dqn {next(iter(x))}")
+        pytest.param("dqn", PLAIN | REPLAY | x, value, marks=slow, id=f"dqn {next(iter(x))}")
         for x, value in SWITCHES
     ],
 )

@@ -9,15 +9,19 @@ from jaxrl.envs import CartPole
 from tests.probes import record
 
 
-@pytest.mark.parametrize(("n", "rollout_length"), [(1, 1), (4, 1), (4, 3), (3, 10)])
-def test_folding_in_pieces_equals_a_plain_loop_over_each_episode(n, rollout_length):
+@pytest.mark.parametrize(
+    ("n", "rollout_length", "cutting"), [(1, 1, False), (4, 1, True), (4, 3, False), (3, 10, True)]
+)
+def test_folding_in_pieces_equals_a_plain_loop_over_each_episode(n, rollout_length, cutting):
     env, gamma = CartPole(time_limit=14), 0.9
     steps = record(env, 60, num_envs=3)
     assert steps.terminated.any() and steps.truncated.any()
+    cuts = np.random.default_rng(0).random((61, 3)) < 0.3 * cutting
     window, pieces = NStepWindow.empty(env, n, 3), []
     for start in range(0, 60, rollout_length):
         rollout = jax.tree.map(operator.itemgetter(slice(start, start + rollout_length)), steps)
-        window, piece = jax.jit(NStepWindow.push)(window, rollout, gamma)
+        cut = cuts[start : start + rollout_length] if cutting else None
+        window, piece = jax.jit(NStepWindow.push)(window, rollout, gamma, cut)
         pieces.append(piece)
     folded = jax.tree.map(lambda *parts: np.concatenate(parts)[3 * (n - 1) :], *pieces)
 
@@ -25,7 +29,7 @@ def test_folding_in_pieces_equals_a_plain_loop_over_each_episode(n, rollout_leng
         reward = 0.0
         for last in range(time, time + n):
             reward += gamma ** (last - time) * steps.reward[last, instance]
-            if steps.ended[last, instance]:
+            if steps.ended[last, instance] or cuts[last + 1, instance]:
                 break
         discount = 0 if steps.terminated[last, instance] else gamma ** (last - time + 1)
         assert (folded.reward[row], folded.discount[row]) == pytest.approx((reward, discount))

@@ -47,7 +47,8 @@ def test_inputs_are_scaled():
 
 
 def test_a_dueling_head_splits_value_from_advantage_for_each_row_alone():
-    state = jax.jit(lambda: DQN(dueling=True, hidden_sizes=()).init(KEY, CartPole(), BUDGET))()
+    agent = DQN(dueling=True, hidden_sizes=(), reward_scale=1, standardize=False)
+    state = jax.jit(lambda: agent.init(KEY, CartPole(), BUDGET))()
     rows = np.float32(np.random.default_rng(0).normal(size=(5, 4)))
     features = jax.vmap(functools.partial(encode, CartPole().observation_space))(rows)
     value, left, right = np.transpose(features @ state.online.params["params"]["Dense_0"]["kernel"])
@@ -62,6 +63,50 @@ def test_images_pass_through_convolutions_and_are_stored_as_bytes():
     assert state.online.params["params"]["Conv_0"]["kernel"].shape == (3, 3, 4, 16)
     assert {width: x.shape[1] for width, x in state.buffer.rows.items()} == {1: 2 * 200, 4: 3}
     assert "Conv_0" not in shapes(DQN(convolutions=()), Catch()).online.params["params"]
+
+
+class Screen(CartPole):
+    shape: tuple[int, ...] = (84, 84)
+    high: int = 255
+
+    @property
+    def observation_space(self):
+        return Box(0, self.high, self.shape)
+
+    def observe(self, state):
+        return jnp.zeros(self.shape)
+
+
+@pytest.mark.parametrize(
+    ("env", "images", "kernel", "features"),
+    [
+        (Screen(shape=(4, 84, 84)), "auto", (8, 8, 4, 32), 7 * 7 * 64),
+        (Screen(), "auto", (8, 8, 1, 32), 7 * 7 * 64),
+        (FrameStack.around(Screen()), "auto", (8, 8, 4, 32), 7 * 7 * 64),
+        (FrameStack.around(Screen(shape=(3, 84, 84))), "auto", (8, 8, 12, 32), 7 * 7 * 64),
+        (Screen(shape=(8, 8, 12)), "auto", (3, 3, 12, 16), 6 * 6 * 16),
+        (Screen(shape=(12, 8, 8)), "channels-first", (3, 3, 12, 16), 6 * 6 * 16),
+        (Screen(shape=(8, 8, 2)), "none", None, 128),
+        (Screen(shape=(8, 6), high=1000), "auto", None, 48),
+        (Screen(shape=(8, 3)), "auto", None, 24),
+    ],
+)
+def test_convolutions_run_over_the_height_and_the_width(env, images, kernel, features):
+    params = shapes(DQN(images=images), env).online.params["params"]
+    assert (params["Conv_0"]["kernel"].shape if "Conv_0" in params else None) == kernel
+    assert params["Dense_0"]["kernel"].shape == (features, 64)
+
+
+def test_the_same_image_gives_the_same_values_with_its_channels_first():
+    image = np.float32(np.random.default_rng(0).integers(256, size=(6, 5, 2)))
+
+    @jax.jit
+    def values(image):
+        agent = DQN(reward_scale=1, replay=False, hidden_sizes=())
+        return agent.policy(agent.init(KEY, Screen(shape=image.shape), BUDGET)).q_values(image)
+
+    assert values(image).all()
+    np.testing.assert_allclose(values(image.transpose(2, 0, 1)), values(image), rtol=1e-5)
 
 
 @matmul_precision("float32")
@@ -138,7 +183,7 @@ def test_your_own_network_and_optimizer_train_and_are_stored_by_name(tmp_path):
         ({"optimizer": lambda learning_rate: optax.sgd(learning_rate)}, "cannot be stored"),
         ({"optimizer": "optax:lbfgs"}, "agent.optimizer: optax:lbfgs raised TypeError"),
         ({"optimizer": "optax:adam(b1=0.5)(b2=0.3)"}, "only plain keywords"),
-        ({"convolutions": [(8, 3, 1)]}, r"need \[height, width, channels\]"),
+        ({"convolutions": [(8, 3, 1)]}, "need images"),
         ({"priority_exponent": 0.5}, "has no effect with prioritized"),
     ],
 )

@@ -6,6 +6,7 @@ from scipy import stats
 
 import jaxrl
 from jaxrl.agents import DQN
+from jaxrl.components import normalization
 from jaxrl.components.replay import PRIORITY_OFFSET
 from jaxrl.components.sum_tree import SumTree
 from jaxrl.core import noise
@@ -76,7 +77,7 @@ def test_a_replayed_experience_gets_the_priority_of_its_error(history):
     before, after = (jax.tree.map(lambda x, t=t: x[t], states) for t in (4, 5))
     networks = before.online.module.bind(before.online.params), before.target.bind(before.online)
     items = after.buffer.at(np.arange(24)).experiences
-    items = items._replace(reward=agent.reward_scale * items.reward)
+    items = normalization.normalize(agent, after.normalizer, items)
     _, errors = jax.vmap(lambda item: agent.loss(*networks, item))(items)
     priorities = after.buffer.priorities.levels[0][:24]
     changed = ~np.isin(priorities, (0, 1))

@@ -163,16 +163,3 @@ def test_another_librarys_name_leads_to_ours(read, theirs, ours):
         read(overrides={f"agent.{theirs}": 1})
     with pytest.raises(InputError, match=f"Did you mean '{ours}'"):
         DQN(**{theirs: 1})
-
-
-def test_a_presets_polyak_step_does_not_outlive_its_period(read):
-    def step_size(experiment):
-        return experiment.points[0].agent.target_step_size
-
-    period = {"agent.target_period": 500}
-    assert step_size(read_config("cartpole-dqn")) == 0.05
-    assert step_size(read_config("cartpole-dqn", period)) is None
-    assert (
-        step_size(read(CONFIG.replace("hidden_sizes = [8, 8]", "target_step_size = 0.5"), period))
-        == 0.5
-    )

@@ -4,7 +4,10 @@ import sys
 import pytest
 
 import jaxrl
+from jaxrl.config.experiment import Experiment
 from jaxrl.config.reading import read_config
+from jaxrl.config.request import Request
+from jaxrl.config.serialization import SerializedExperiment
 from jaxrl.config.user_code import modules, sources
 
 FILES = {
@@ -105,3 +108,17 @@ def test_a_cache_that_the_code_fills_is_no_change(written):
     before = sources(experiment)
     sys.modules["lake"].halved(1)
     assert sys.modules["lake"].SEEN and sources(experiment) == before
+
+
+class Delegating(jaxrl.agents.Random):
+    def gamma_of_dqn(self):
+        return jaxrl.agents.DQN().gamma
+
+
+def test_an_agent_that_yours_creates_has_the_defaults_that_were_stored():
+    values = {"env.name": "cartpole", "agent.name": Delegating, "steps": 8}
+    stored = SerializedExperiment(Experiment(Request(values))).document
+    stored["defaults"]["dqn"]["gamma"] = 0.5  # as if a release had changed it since
+    (point,) = Experiment(Request(**stored | {"values": values})).points
+    assert point.agent.gamma_of_dqn() == 0.5
+    assert Delegating().gamma_of_dqn() == 0.99

@@ -1,4 +1,4 @@
-"""Each kind of policy and of checkpoint in format 1, written by version 0.1.0 with JAX 0.10.0.
+"""Each kind of policy and of checkpoint in format 1, written by version 0.1.0.
 
 Beside a finished run, NAME.npz has what its policies then answered to some observations. Beside
 one that was cut short halfway, it has the policy and the rewards of the unbroken run.

@@ -9,6 +9,7 @@ import pytest
 import jaxrl
 from jaxrl import agents, envs
 from jaxrl.agents.random import RandomPolicy
+from jaxrl.components.normalization import Standardizer
 from jaxrl.components.policies import TablePolicy
 
 KEY = jax.random.key(0)
@@ -26,7 +27,7 @@ np.save("actions.npy", np.concatenate(batches))
 @pytest.mark.parametrize(
     ("env", "agent"),
     [
-        (envs.CartPole(), agents.DQN(dueling=True, layer_norm=True)),
+        (envs.CartPole(), agents.DQN(dueling=True)),
         pytest.param(envs.FrameStack.around(envs.Catch()), agents.PQN(), marks=pytest.mark.slow),
         pytest.param(envs.Pendulum(), agents.DDPG(), marks=pytest.mark.slow),
         pytest.param(envs.Inventory(), agents.NFQ(), marks=pytest.mark.slow),
@@ -36,11 +37,15 @@ np.save("actions.npy", np.concatenate(batches))
 )
 def test_the_same_actions_without_jaxrl(env, agent, tmp_path):
     policy = jax.jit(lambda: agent.policy(agent.init(KEY, env, jaxrl.Budget(1024, 1))))()
-    generator = np.random.default_rng(0)
+    generator, data = np.random.default_rng(0), jaxrl.collect(env, steps=200)
     policy = jax.tree.map(
         lambda x: np.float32(x + generator.normal(0, 0.1, x.shape) * (x.ndim > 0)), policy
     )
-    data = jaxrl.collect(env, steps=200)
+    policy = jax.tree.map(
+        lambda x: x.update(data["observation"]) if isinstance(x, Standardizer) else x,
+        policy,
+        is_leaf=lambda x: isinstance(x, Standardizer),
+    )
     (tmp_path / "policy.jax").write_bytes(jaxrl.export_policy(env, policy).serialize())
     assert b".py" not in (tmp_path / "policy.jax").read_bytes()  # nor any folder of the writer's
     np.savez(tmp_path / "arguments.npz", *(data[x] for x in ("observation", "mask") if x in data))

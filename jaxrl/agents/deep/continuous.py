@@ -10,13 +10,12 @@ from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array
 
 from jaxrl import rules
 from jaxrl.agents.deep.continuous_networks import ActorCritic, ContinuousNetwork, Quadratic
 from jaxrl.agents.deep.dqn import DQNState
-from jaxrl.components import networks, optimizers, replay, target_network
+from jaxrl.components import networks, normalization, optimizers, replay, target_network
 from jaxrl.components.buffer import Batch
 from jaxrl.components.n_step import Experience, NStepWindow
 from jaxrl.components.policies import ValueNetwork
@@ -42,18 +41,20 @@ class ContinuousPolicy(Policy):
 
     network: ValueNetwork
 
-    def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
+    def __call__(
+        self, observation: Any, mask: Array | None = None, key: Array | None = None
+    ) -> Array:
         """Returns the best action for one observation or a batch."""
         return self.network.apply(lambda q, x: q.from_unit(q.best_action(x)), observation)
 
-    def state_values(self, observation: Array) -> Array:
+    def state_values(self, observation: Any) -> Array:
         """Returns the value of the best action, for one observation or a batch."""
         return self.network(observation)
 
-    def q_value(self, observation: Array, action: Array) -> Array:
+    def q_value(self, observation: Any, action: Array) -> Array:
         """Returns the value of one action, in one observation or in each of a batch."""
 
-        def value(network: ContinuousNetwork, observation: Array) -> Array:
+        def value(network: ContinuousNetwork, observation: Any) -> Array:
             one = jnp.asarray(action).reshape(network.space.shape)
             return network.q_value(observation, network.to_unit(one))
 
@@ -70,8 +71,6 @@ class ContinuousQ(
     """The algorithm of both agents. A subclass names its network, and may add to `action_loss`."""
 
     gamma: float = field(0.99, ge=0, le=1, help="Discount factor.")
-    huber_delta: float = field(1.0, gt=0, help="Error at which the Huber loss turns linear.")
-    n_step: int = 1
     noise_std: float = field(
         0.2,
         ge=0,
@@ -92,15 +91,17 @@ class ContinuousQ(
         window = NStepWindow.empty(env, self.n_step, budget.num_envs)
         buffer = replay.init(self, env, budget.num_envs)
         target = target_network.init(self, online)
-        return DQNState(online, target, window, buffer, Clock.start(budget))
+        normalizer = normalization.init(self, env.observation_space)
+        return DQNState(online, target, window, buffer, normalizer, Clock.start(budget))
 
     def act(
-        self, state: DQNState, memory: Array, observation: Array, mask: Array | None, noise: Any
+        self, state: DQNState, memory: Array, observation: Any, mask: Array | None, noise: Any
     ) -> tuple[Array, Array]:
         """Acts uniformly until learning starts, and then adds Gaussian noise to the best action."""
         network, kept = state.online.module.bind(state.online.params), self.noise_correlation
         memory = jnp.float32(kept * memory + jnp.sqrt(1 - kept**2) * noise[0])
-        unit = network.best_action(observation) + self.noise_std * memory
+        best = network.best_action(state.normalizer.standardizer(observation))
+        unit = best + self.noise_std * memory
         waiting = state.clock.steps.as_float() < self.learning_starts * self.replay
         return memory, network.from_unit(jnp.where(waiting, 2 * noise[1] - 1, unit))
 
@@ -110,6 +111,7 @@ class ContinuousQ(
         """Stores a rollout, takes `updates` gradient steps, and updates the target network."""
         window, latest = state.window.push(transitions, self.gamma)
         buffer = None if state.buffer is None else state.buffer.add(latest)
+        normalizer = state.normalizer.update(transitions, self.gamma)
         clock = state.clock.advance(steps := transitions.reward.size)
         ready = replay.can_learn(self, clock)
 
@@ -118,6 +120,7 @@ class ContinuousQ(
             batch = (
                 replay.sample(self, buffer, noise, state.clock) if self.replay else Batch(latest)
             )
+            items = normalization.normalize(self, normalizer, batch.experiences)
 
             def mean_loss(params: Any) -> tuple[Array, Any]:
                 def terms(item: Experience) -> tuple[Array, Array]:
@@ -125,8 +128,8 @@ class ContinuousQ(
                     error = self.td_error(network, state.target.bind(online), item)
                     return error, self.action_loss(network, item.observation)
 
-                errors, action_losses = jax.vmap(terms)(batch.experiences)
-                loss = batch.mean(optax.huber_loss(errors, delta=self.huber_delta))
+                errors, action_losses = jax.vmap(terms)(items)
+                loss = batch.mean(replay.td_loss(self, errors))
                 return loss + batch.mean(action_losses), (loss, errors)
 
             updated, (_, (loss, errors)) = optimizers.gradient_step(
@@ -137,19 +140,19 @@ class ContinuousQ(
 
         (online, buffer), losses = jax.lax.scan(update, (state.online, buffer), noise, self.updates)
         target = target_network.update(self, state.target, online, steps)
-        return DQNState(online, target, window, buffer, clock), memory, {"loss": jnp.mean(losses)}
+        state = DQNState(online, target, window, buffer, normalizer, clock)
+        return state, memory, normalization.loss_metric(normalizer, jnp.mean(losses))
 
     def policy(self, state: DQNState) -> ContinuousPolicy:
         """Returns the deterministic policy of the online network."""
-        return ContinuousPolicy(ValueNetwork.of(state.online, self.reward_scale))
+        return ContinuousPolicy(ValueNetwork.of(self, state.online, state.normalizer))
 
     def td_error(self, online: Any, target: Any, item: Experience) -> Array:
-        """Returns `r + discount * max Q_target(s') - Q(s, a)` for one experience."""
-        reward = self.reward_scale * item.reward
-        value = rules.td_target(reward, item.discount, target(item.next_observation))
+        """Returns `r + discount * max Q_target(s') - Q(s, a)` for one normalized experience."""
+        value = rules.td_target(item.reward, item.discount, target(item.next_observation))
         return value - online.q_value(item.observation, online.to_unit(item.action))
 
-    def action_loss(self, online: Any, observation: Array) -> Array:
+    def action_loss(self, online: Any, observation: Any) -> Array:
         """Pulls an action back to its bounds, beyond which no other gradient reaches it.
 
         With the usual tanh in place of clipping, some seeds stay saturated at one end for good.
@@ -188,7 +191,7 @@ class DDPG(ContinuousQ):
 
     network_class = ActorCritic
 
-    def action_loss(self, online: Any, observation: Array) -> Array:
+    def action_loss(self, online: Any, observation: Any) -> Array:
         """Adds minus the critic's value of the actor's action. Only the actor gets its gradient."""
         critic = online.clone().bind(jax.lax.stop_gradient(online.variables))
         value = critic.q_value(observation, online.best_action(observation))

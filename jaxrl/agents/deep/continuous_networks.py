@@ -1,6 +1,7 @@
 """The networks of DDPG and NAF, which give the best continuous action themselves."""
 
 import math
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -24,19 +25,19 @@ class ContinuousNetwork(nn.Module):
     torso: Torso
     space: Box
 
-    def __call__(self, observation: Array) -> Array:
+    def __call__(self, observation: Any) -> Array:
         """Returns the scalar value of the best action."""
         return self.q_value(observation, self.best_action(observation))
 
-    def best_action(self, observation: Array) -> Array:
+    def best_action(self, observation: Any) -> Array:
         """Returns the `[size]` unit action of the highest value."""
         return self.clip(self.unclipped_action(observation))
 
-    def unclipped_action(self, observation: Array) -> Array:
+    def unclipped_action(self, observation: Any) -> Array:
         """Returns the `[size]` best action, before it is clipped to [-1, 1]."""
         raise NotImplementedError
 
-    def q_value(self, observation: Array, unit: Array) -> Array:
+    def q_value(self, observation: Any, unit: Array) -> Array:
         """Returns the scalar value of a `[size]` unit action."""
         raise NotImplementedError
 
@@ -71,11 +72,11 @@ class ActorCritic(ContinuousNetwork):
         """Creates both networks."""
         self.actor, self.critic = FeedForward(self.torso, self.size), FeedForward(self.torso, 1)
 
-    def unclipped_action(self, observation: Array) -> Array:
+    def unclipped_action(self, observation: Any) -> Array:
         """Returns the actor's output."""
         return self.actor(observation)
 
-    def q_value(self, observation: Array, unit: Array) -> Array:
+    def q_value(self, observation: Any, unit: Array) -> Array:
         """Returns the critic's output."""
         return self.critic(observation, unit)[0]
 
@@ -87,15 +88,15 @@ class Quadratic(ContinuousNetwork):
         """Creates one network for V, the best action and the entries of L."""
         self.head = FeedForward(self.torso, 1 + self.size + self.size * (self.size + 1) // 2)
 
-    def __call__(self, observation: Array) -> Array:
+    def __call__(self, observation: Any) -> Array:
         """Returns V(s)."""
         return self.head(observation)[0]
 
-    def unclipped_action(self, observation: Array) -> Array:
+    def unclipped_action(self, observation: Any) -> Array:
         """Returns the network's action outputs."""
         return self.head(observation)[1 : 1 + self.size]
 
-    def q_value(self, observation: Array, unit: Array) -> Array:
+    def q_value(self, observation: Any, unit: Array) -> Array:
         """Returns V(s) plus the quadratic advantage."""
         value, best, entries = jnp.split(self.head(observation), [1, 1 + self.size])
         rows, columns = np.tril_indices(self.size)

@@ -1,14 +1,16 @@
 """The deep Q-network (Mnih et al., 2015).
 
-The agent acts epsilon-greedily, with an epsilon that decays linearly. After every `rollout_length`
-steps of each instance, it does this:
+The agent acts epsilon-greedily, with an epsilon that decays linearly, and repeats a random action
+for a random time. After every `rollout_length` steps of each instance, it does this:
 
 1. It folds the steps into n-step experiences and stores them in the replay buffer. An experience
-   ends with its episode. It bootstraps after a truncation, and not after a termination.
+   ends with its episode, or before an action that was not greedy. It bootstraps unless the episode
+   terminated. The steps also update the running statistics by which observations are standardized
+   and rewards scaled.
 2. Once `learning_starts` steps have passed and a minibatch is stored, it repeats `updates` times:
-   sample a minibatch, compute each experience's TD target, and take a gradient step on the mean
-   Huber loss of the TD errors. A step is Adam's, with a clipped gradient and a linearly decaying
-   learning rate, and rewards are multiplied by `reward_scale`.
+   sample a minibatch, normalize it, compute each experience's TD target, and take a gradient step
+   on half the mean squared TD error. A step is Adam's, with a clipped gradient and a linearly
+   decaying learning rate.
 3. It moves the target network toward the online network by Polyak averaging, or copies the online
    network once in each `target_period`.
 
@@ -19,12 +21,19 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 from flax import linen as nn
 from jax import Array
 
 from jaxrl import rules
-from jaxrl.components import exploration, networks, optimizers, replay, target_network
+from jaxrl.components import (
+    exploration,
+    n_step,
+    networks,
+    normalization,
+    optimizers,
+    replay,
+    target_network,
+)
 from jaxrl.components.buffer import Batch, ReplayBuffer
 from jaxrl.components.n_step import Experience, NStepWindow
 from jaxrl.components.policies import NetworkPolicy, ValueNetwork
@@ -40,12 +49,14 @@ class DQNState(NamedTuple):
     target: target_network.TargetNetwork
     window: NStepWindow
     buffer: ReplayBuffer | None
+    normalizer: normalization.Normalizer
     clock: Clock
 
 
 class DQN(
     exploration.ExtendedExplorationSettings,
     target_network.TargetNetworkSettings,
+    n_step.NStepSettings,
     replay.ReplaySettings,
     optimizers.OptimizerSettings,
     networks.QNetworkSettings,
@@ -63,7 +74,6 @@ class DQN(
         only_if={"target_network": True},
         help="Double DQN: the online network chooses the action that the target network values.",
     )
-    huber_delta: float = field(1.0, gt=0, help="Error at which the Huber loss turns linear.")
 
     default_num_envs = 16
 
@@ -73,10 +83,11 @@ class DQN(
         window = NStepWindow.empty(env, self.n_step, budget.num_envs)
         buffer = replay.init(self, env, budget.num_envs)
         target = target_network.init(self, online)
-        return DQNState(online, target, window, buffer, Clock.start(budget))
+        normalizer = normalization.init(self, env.observation_space)
+        return DQNState(online, target, window, buffer, normalizer, Clock.start(budget))
 
     def act(
-        self, state: DQNState, memory: Any, observation: Array, mask: Array | None, noise: Any
+        self, state: DQNState, memory: Any, observation: Any, mask: Array | None, noise: Any
     ) -> tuple[Any, Array]:
         """Explores around the online network's Q-values, by default epsilon-greedily."""
         q = self.policy(state).q_values(observation)
@@ -86,15 +97,17 @@ class DQN(
         self, state: DQNState, memory: Any, transitions: Transition, noise: Any
     ) -> tuple[DQNState, Any, Metrics]:
         """Stores a rollout, takes `updates` gradient steps, and updates the target network."""
-        window, latest = state.window.push(transitions, self.gamma)
+        cut = n_step.cuts(self, self.policy(state), transitions)
+        window, latest = state.window.push(transitions, self.gamma, cut)
         buffer = None if state.buffer is None else state.buffer.add(latest)
+        normalizer = state.normalizer.update(transitions, self.gamma)
         clock = state.clock.advance(steps := transitions.reward.size)
         ready = replay.can_learn(self, clock)
 
         def update(carry: Any, noise: Any) -> tuple[Any, Array]:
             online, buffer = carry
             batch = self.sample(buffer, noise, state.clock) if self.replay else Batch(latest)
-            items = batch.experiences._replace(reward=self.reward_scale * batch.experiences.reward)
+            items = normalization.normalize(self, normalizer, batch.experiences)
 
             def mean_loss(params: Any) -> tuple[Array, Array]:
                 def loss(item: Experience) -> Any:
@@ -112,11 +125,12 @@ class DQN(
 
         (online, buffer), losses = jax.lax.scan(update, (state.online, buffer), noise, self.updates)
         target = target_network.update(self, state.target, online, steps)
-        return DQNState(online, target, window, buffer, clock), memory, {"loss": jnp.mean(losses)}
+        state = DQNState(online, target, window, buffer, normalizer, clock)
+        return state, memory, normalization.loss_metric(normalizer, jnp.mean(losses))
 
     def policy(self, state: DQNState) -> NetworkPolicy:
         """Returns the greedy policy of the online network."""
-        return NetworkPolicy(ValueNetwork.of(state.online, self.reward_scale))
+        return NetworkPolicy(ValueNetwork.of(self, state.online, state.normalizer))
 
     def build_network(self, env: Env) -> nn.Module:
         """Returns the Flax module whose `__call__` maps one observation to `[actions]` Q-values."""
@@ -141,9 +155,9 @@ class DQN(
         Args:
             online: The online network, as a function from one observation to `[actions]` values.
             target: The target network likewise, or the online one if `target_network` is off.
-            item: One n-step experience. Its `reward` is the discounted sum of its k <= n rewards,
-                times `reward_scale`. Its `discount` is gamma**k, 0 if the episode terminated, and
-                negative if the opponent moves next.
+            item: One n-step experience, with standardized observations. Its `reward` is the
+                discounted sum of its k <= n scaled rewards. Its `discount` is gamma**k, 0 if the
+                episode terminated, and negative if the opponent moves next.
 
         Returns:
             The scalar `reward + discount * target(s')[a']`, where a' is the best legal action by
@@ -157,7 +171,7 @@ class DQN(
         return rules.q_target(reward, discount, next_q, mask)
 
     def loss(self, online: Any, target: Any, item: Experience) -> tuple[Array, Array]:
-        """Computes the Huber loss of one experience's TD error.
+        """Computes half the square of one experience's TD error, or its Huber loss.
 
         Args:
             online: The online network, through which the gradient flows.
@@ -170,7 +184,7 @@ class DQN(
         td_target = jax.lax.stop_gradient(self.td_target(online, target, item))
         expect_shapes(td_target, (), "`td_target` should return a scalar")
         error = td_target - rules.pick(online(item.observation), item.action)
-        return optax.huber_loss(error, delta=self.huber_delta), error
+        return replay.td_loss(self, error), error
 
     def initial_memory(self, state: DQNState) -> Any:
         """Starts an episode without an exploratory action to repeat."""

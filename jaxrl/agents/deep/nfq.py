@@ -2,6 +2,10 @@
 
 One iteration freezes the network, and then takes `updates` gradient steps on half the mean squared
 difference between Q(s, a) and the frozen network's `r + gamma * max Q(s')`, on uniform minibatches.
+Observations are standardized and rewards scaled by statistics of all the data.
+
+When NFQ gathers the data itself, it stores returns of up to `n_step` rewards in place of r. With a
+single reward, a thousand iterations compound the bias of the maximum: cart-pole's values double.
 """
 
 from collections.abc import Callable
@@ -14,9 +18,9 @@ from jax import Array
 
 from jaxrl import rules
 from jaxrl.backend.indexing import gather
-from jaxrl.components import exploration, networks, optimizers, replay
+from jaxrl.components import exploration, n_step, networks, normalization, optimizers, replay
 from jaxrl.components.buffer import ReplayBuffer
-from jaxrl.components.n_step import Experience, flatten_rollout
+from jaxrl.components.n_step import Experience, NStepWindow
 from jaxrl.components.policies import NetworkPolicy, ValueNetwork
 from jaxrl.core import Agent, Budget, Clock, Env, FieldError, Metrics, Transition, field
 from jaxrl.core.fields import declarations
@@ -27,12 +31,15 @@ class NFQState(NamedTuple):
     """NFQ's network and the data that it has gathered."""
 
     online: optimizers.TrainState
+    window: NStepWindow
     buffer: ReplayBuffer
+    normalizer: normalization.Normalizer
     clock: Clock
 
 
 class NFQ(
     exploration.ExtendedExplorationSettings,
+    n_step.NStepSettings,
     optimizers.OptimizerSettings,
     networks.QNetworkSettings,
     Agent,
@@ -44,7 +51,6 @@ class NFQ(
     """
 
     gamma: float = field(0.99, ge=0, le=1, help="Discount factor.")
-    layer_norm: bool = True
     updates: int = field(20, ge=1, le=2**16, help="Gradient steps in each regression.")
     batch_size: int = field(
         128, ge=1, le=2**20, help="Minibatch size. Fixed data that are no larger are used whole."
@@ -61,11 +67,13 @@ class NFQ(
         """Returns a random Q-network and no data."""
         online = optimizers.init(self, key, networks.q_network(self, env), env.observation_space)
         rollout = Experience.of(Transition.zeros(env, (self.rollout_length * budget.num_envs,)), 0)
-        buffer = ReplayBuffer.empty(rollout, min(self.buffer_size, budget.steps))
-        return NFQState(online, buffer, Clock.start(budget))
+        window = NStepWindow.empty(env, self.n_step, budget.num_envs)
+        buffer = ReplayBuffer.empty(rollout, min(self.buffer_size, budget.steps), window.ended.size)
+        normalizer = normalization.init(self, env.observation_space)
+        return NFQState(online, window, buffer, normalizer, Clock.start(budget))
 
     def act(
-        self, state: NFQState, memory: Any, observation: Array, mask: Array | None, noise: Any
+        self, state: NFQState, memory: Any, observation: Any, mask: Array | None, noise: Any
     ) -> tuple[Any, Array]:
         """Explores around the network's Q-values, by default epsilon-greedily."""
         q = self.policy(state).q_values(observation)
@@ -75,34 +83,48 @@ class NFQ(
         self, state: NFQState, memory: Any, transitions: Transition, noise: Array
     ) -> tuple[NFQState, Any, Metrics]:
         """Adds a rollout to the data, and runs `fits` iterations on all of them."""
-        buffer = state.buffer.add(Experience.of(flatten_rollout(transitions), self.gamma))
-
-        def iterate(online: optimizers.TrainState, key: Array) -> tuple[Any, Array]:
-            return self._iterate(online, lambda x: buffer.sample(x).experiences, state.clock, key)
-
-        online, losses = jax.lax.scan(iterate, state.online, noise)
-        state = NFQState(online, buffer, state.clock.advance(transitions.reward.size))
-        return state, memory, {"loss": jnp.mean(losses)}
-
-    def fit(self, state: NFQState, data: Transition, noise: Array) -> tuple[NFQState, Metrics]:
-        """Runs one iteration on `[samples]` fixed transitions."""
+        cut = n_step.cuts(self, self.policy(state), transitions)
+        window, latest = state.window.push(transitions, self.gamma, cut)
+        buffer = state.buffer.add(latest)
+        normalizer = state.normalizer.update(transitions, self.gamma)
 
         def sample(bits: Array) -> Experience:
-            if (size := len(data.reward)) <= self.batch_size:
-                return Experience.of(data, self.gamma)
-            minibatch = jax.tree.map(lambda x: gather(x, below(bits, size)), data)
-            return Experience.of(minibatch, self.gamma)
+            return buffer.sample(bits).experiences
 
-        online, loss = self._iterate(state.online, sample, state.clock, noise[0])
-        return NFQState(online, state.buffer, state.clock.advance(1)), {"loss": loss}
+        def iterate(online: optimizers.TrainState, key: Array) -> tuple[Any, Array]:
+            return self._iterate(online, normalizer, sample, state.clock, key)
+
+        online, losses = jax.lax.scan(iterate, state.online, noise)
+        online = optax.tree.where(buffer.size > 0, online, state.online)  # if no return is complete
+        clock = state.clock.advance(transitions.reward.size)
+        state = NFQState(online, window, buffer, normalizer, clock)
+        return state, memory, normalization.loss_metric(normalizer, jnp.mean(losses))
+
+    def fit(self, state: NFQState, data: Transition, noise: Array) -> tuple[NFQState, Metrics]:
+        """Runs one iteration on `[samples]` fixed transitions. The first takes their statistics."""
+        first, size = state.clock.progress == 0, len(data.reward)
+        normalizer = jax.lax.cond(
+            first, lambda x: x.update(data, self.gamma), lambda x: x, state.normalizer
+        )
+
+        def sample(bits: Array) -> Experience:
+            steps = data
+            if size > self.batch_size:
+                steps = jax.tree.map(lambda x: gather(x, below(bits, size)), data)
+            return Experience.of(steps, self.gamma)
+
+        online, loss = self._iterate(state.online, normalizer, sample, state.clock, noise[0])
+        state = state._replace(online=online, normalizer=normalizer, clock=state.clock.advance(1))
+        return state, normalization.loss_metric(normalizer, loss)
 
     def policy(self, state: NFQState) -> NetworkPolicy:
         """Returns the greedy policy of the network."""
-        return NetworkPolicy(ValueNetwork.of(state.online, self.reward_scale))
+        return NetworkPolicy(ValueNetwork.of(self, state.online, state.normalizer))
 
     def _iterate(
         self,
         frozen: optimizers.TrainState,
+        normalizer: normalization.Normalizer,
         sample: Callable[[Array], Any],
         clock: Clock,
         key: Array,
@@ -111,9 +133,11 @@ class NFQ(
 
         def update(online: optimizers.TrainState, key: Array) -> tuple[Any, Array]:
             batch = sample(draw(Bits((2, self.batch_size)), key))
+            batch = normalization.normalize(self, normalizer, batch)
             next_q = jax.vmap(frozen.module.bind(frozen.params))(batch.next_observation)
-            rewards = self.reward_scale * batch.reward
-            targets = jax.vmap(rules.q_target)(rewards, batch.discount, next_q, batch.next_mask)
+            targets = jax.vmap(rules.q_target)(
+                batch.reward, batch.discount, next_q, batch.next_mask
+            )
 
             def loss(params: Any) -> Array:
                 q = jax.vmap(online.module.bind(params))(batch.observation)
@@ -147,8 +171,9 @@ class NFQ(
 
     def check_data(self, env: Env, data: Transition) -> None:
         """Refuses the fields that concern playing, and data without a mask that is needed."""
-        exploring = declarations(exploration.ExtendedExplorationSettings)
-        for name in set(self.changed()) & {*exploring, "rollout_length", "fits", "buffer_size"}:
+        playing = {"rollout_length", "fits", "buffer_size", *declarations(n_step.NStepSettings)}
+        playing |= declarations(exploration.ExtendedExplorationSettings).keys()
+        for name in set(self.changed()) & playing:
             raise FieldError(f"agent.{name}", "has no effect with fixed data. Remove it.")
         if data.next_mask is None and env.mask_like:
             raise FieldError("data.next_mask", "is required, since some actions may be illegal.")

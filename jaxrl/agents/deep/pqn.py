@@ -2,13 +2,14 @@
 
 After every `rollout_length` steps of each instance, PQN does this:
 
-1. It computes the Q(lambda) return of each step, once, with the network as it is now.
-2. For `epochs` passes, it shuffles the steps into `minibatches`, and on each takes a gradient step
+1. It updates its running statistics, and by them standardizes observations and scales rewards.
+2. It computes the Q(lambda) return of each step, once, with the network as it is now.
+3. For `epochs` passes, it shuffles the steps into `minibatches`, and on each takes a gradient step
    on half the mean squared difference between Q(s, a) and the return.
 
 The rollout is then discarded: there is no replay buffer and no target network. The agent acts
-epsilon-greedily. A gradient step is Adam's, with a clipped gradient, and both epsilon and the
-learning rate decay linearly.
+epsilon-greedily, and repeats a random action for a random time. A gradient step is Adam's, with a
+clipped gradient, and both epsilon and the learning rate decay linearly.
 """
 
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ from jax import Array
 
 from jaxrl import rules
 from jaxrl.backend.indexing import gather
-from jaxrl.components import exploration, networks, optimizers
+from jaxrl.components import exploration, networks, normalization, optimizers
 from jaxrl.components.n_step import flatten_rollout
 from jaxrl.components.policies import NetworkPolicy, ValueNetwork
 from jaxrl.core import Agent, Budget, Clock, Env, FieldError, Metrics, Transition, field
@@ -28,9 +29,10 @@ from jaxrl.core.noise import Bits
 
 
 class PQNState(NamedTuple):
-    """PQN's network and its count of steps."""
+    """PQN's network, its units and its count of steps."""
 
     online: optimizers.TrainState
+    normalizer: normalization.Normalizer
     clock: Clock
 
 
@@ -48,7 +50,6 @@ class PQN(
 
     gamma: float = field(0.99, ge=0, le=1, help="Discount factor.")
     lambda_: float = field(0.8, ge=0, le=1, help="Lambda of the returns; 0 is one-step TD.")
-    layer_norm: bool = True
     rollout_length: int = field(32, ge=1, le=2**16, help="Steps of each instance in a rollout.")
     epochs: int = field(4, ge=1, le=2**10, help="Passes over each rollout.")
     minibatches: int = field(8, ge=1, le=2**16, help="Gradient steps in each pass.")
@@ -58,10 +59,12 @@ class PQN(
     def init(self, key: Array, env: Env, budget: Budget) -> PQNState:
         """Returns a random Q-network."""
         online = optimizers.init(self, key, networks.q_network(self, env), env.observation_space)
-        return PQNState(online, Clock.start(budget))
+        return PQNState(
+            online, normalization.init(self, env.observation_space), Clock.start(budget)
+        )
 
     def act(
-        self, state: PQNState, memory: Any, observation: Array, mask: Array | None, noise: Any
+        self, state: PQNState, memory: Any, observation: Any, mask: Array | None, noise: Any
     ) -> tuple[Any, Array]:
         """Explores around the network's Q-values, by default epsilon-greedily."""
         q = self.policy(state).q_values(observation)
@@ -71,11 +74,13 @@ class PQN(
         self, state: PQNState, memory: Any, transitions: Transition, noise: Array
     ) -> tuple[PQNState, Any, Metrics]:
         """Regresses the network on the returns of a `[rollout_length, num_envs]` rollout."""
-        returns = jax.vmap(self.returns, in_axes=(None, 1), out_axes=1)(state, transitions)
-        samples = flatten_rollout((transitions.observation, transitions.action, returns))
+        normalizer = state.normalizer.update(transitions, self.gamma)
+        steps = normalization.normalize(self, normalizer, transitions)
+        returns = jax.vmap(self.returns, in_axes=(None, 1), out_axes=1)(state, steps)
+        samples = flatten_rollout((steps.observation, steps.action, returns))
 
         def update(online: optimizers.TrainState, minibatch: Array) -> tuple[Any, Array]:
-            observations, actions, targets = (gather(x, minibatch) for x in samples)
+            observations, actions, targets = jax.tree.map(lambda x: gather(x, minibatch), samples)
 
             def loss(params: Any) -> Array:
                 q = jax.vmap(online.module.bind(params))(observations)
@@ -85,12 +90,12 @@ class PQN(
 
         minibatches = permutations(noise).reshape(self.epochs * self.minibatches, -1)
         online, losses = jax.lax.scan(update, state.online, minibatches)
-        state = PQNState(online, state.clock.advance(returns.size))
-        return state, memory, {"loss": jnp.mean(losses)}
+        state = PQNState(online, normalizer, state.clock.advance(returns.size))
+        return state, memory, normalization.loss_metric(normalizer, jnp.mean(losses))
 
     def policy(self, state: PQNState) -> NetworkPolicy:
         """Returns the greedy policy of the network."""
-        return NetworkPolicy(ValueNetwork.of(state.online, self.reward_scale))
+        return NetworkPolicy(ValueNetwork.of(self, state.online, state.normalizer))
 
     def returns(self, state: PQNState, steps: Transition) -> Array:
         """Computes `G[t] = r + gamma * ((1 - lambda) * max Q(s') + lambda * G[t + 1])`.
@@ -100,14 +105,14 @@ class PQN(
 
         Args:
             state: Holds the network.
-            steps: One instance's `[rollout_length]` transitions.
+            steps: One instance's `[rollout_length]` normalized transitions.
 
         Returns:
-            `[rollout_length]` returns, of the rewards times `reward_scale`.
+            `[rollout_length]` returns.
         """
         next_q = jax.vmap(state.online.module.bind(state.online.params))(steps.next_observation)
         return rules.lambda_returns(
-            self.reward_scale * steps.reward,
+            steps.reward,
             self.gamma * steps.discount,
             jax.vmap(rules.best_value)(next_q, steps.next_mask),
             jnp.where(steps.ended, 0.0, self.lambda_),

@@ -5,7 +5,8 @@ A network V values afterstates for the side that moved, so that the value of an 
 every `rollout_length` steps of each instance, the agent takes one gradient step on half the mean
 squared difference between the Q(s, a) of the actions taken and their lambda-returns. This is the
 forward view of TD(lambda), where Tesauro used eligibility traces. The step is Adam's, with a
-clipped gradient and a linearly decaying learning rate.
+clipped gradient and a linearly decaying learning rate. Afterstates are standardized and values
+scaled by running statistics.
 """
 
 from typing import Any, Literal, NamedTuple
@@ -16,7 +17,7 @@ import optax
 from jax import Array
 
 from jaxrl import rules
-from jaxrl.components import exploration, networks, optimizers
+from jaxrl.components import exploration, networks, normalization, optimizers
 from jaxrl.components.layers import FeedForward
 from jaxrl.components.policies import AfterstatePolicy, ValueNetwork
 from jaxrl.components.requirements import afterstate_space
@@ -29,7 +30,7 @@ class TDGammonPolicy(AfterstatePolicy):
 
     network: ValueNetwork
 
-    def value(self, afterstate: Array) -> Array:
+    def value(self, afterstate: Any) -> Array:
         """Returns the network's one output, divided by the reward scale."""
         return self.network(afterstate)[0]
 
@@ -40,6 +41,7 @@ class TDGammonState(NamedTuple):
     online: optimizers.TrainState
     env: Env
     last_step: Transition  # [1, num_envs]; its return needs the action that follows it
+    normalizer: normalization.Normalizer
     clock: Clock
 
 
@@ -55,7 +57,6 @@ class TDGammon(
     gamma: float = field(1.0, ge=0, le=1, help="Discount factor.")
     lambda_: float = field(0.7, ge=0, le=1, help="Lambda of the returns; 0 is one-step TD.")
     rollout_length: int = field(8, ge=1, le=2**16, help="Steps of each instance between updates.")
-    reward_scale: float = 1.0
     hidden_sizes: tuple[int, ...] = (80,)
     exploration: Literal["epsilon-greedy", "boltzmann", "greedy"] = "greedy"
 
@@ -68,10 +69,11 @@ class TDGammon(
         # A placeholder that counts as truncated, so that nothing is learned from it.
         step = Transition.zeros(env, (1, budget.num_envs))
         step = step._replace(mask=None, next_mask=None, truncated=~step.truncated)
-        return TDGammonState(online, jax.tree.map(jnp.asarray, env), step, Clock.start(budget))
+        env, normalizer = jax.tree.map(jnp.asarray, env), normalization.init(self, space)
+        return TDGammonState(online, env, step, normalizer, Clock.start(budget))
 
     def act(
-        self, state: TDGammonState, memory: Any, observation: Array, mask: Array | None, noise: Any
+        self, state: TDGammonState, memory: Any, observation: Any, mask: Array | None, noise: Any
     ) -> tuple[Any, Array]:
         """Values the afterstate of each legal action, and by default takes the best."""
         q = self.policy(state).q_values(observation, mask)
@@ -83,20 +85,26 @@ class TDGammon(
         """Takes one gradient step. The rollout's last step waits for the next rollout."""
         latest = transitions._replace(mask=None, next_mask=None)
         steps = jax.tree.map(lambda *both: jnp.concatenate(both), state.last_step, latest)
+        after = jax.vmap(jax.vmap(state.env.afterstate))(latest.observation, latest.action)
+        normalizer = state.normalizer.update(
+            latest._replace(observation=after.observation), self.gamma
+        )
+        state = state._replace(normalizer=normalizer)
 
         def loss(params: Any) -> Array:
             policy = self.policy(state._replace(online=state.online.replace(params=params)))
             errors = jax.vmap(self.errors, in_axes=(None, 1))(policy, steps)
-            return jnp.mean(optax.l2_loss(self.reward_scale * errors))
+            return jnp.mean(optax.l2_loss(policy.network.reward_scale * errors))
 
         online, mean_loss = optimizers.gradient_step(self, state.online, loss, state.clock)
         last_step = jax.tree.map(lambda x: x[-1:], latest)
         clock = state.clock.advance(latest.reward.size)
-        return TDGammonState(online, state.env, last_step, clock), memory, {"loss": mean_loss}
+        state = TDGammonState(online, state.env, last_step, normalizer, clock)
+        return state, memory, normalization.loss_metric(normalizer, mean_loss)
 
     def policy(self, state: TDGammonState) -> TDGammonPolicy:
         """Returns the greedy policy of the network."""
-        return TDGammonPolicy(state.env, ValueNetwork.of(state.online, self.reward_scale))
+        return TDGammonPolicy(state.env, ValueNetwork.of(self, state.online, state.normalizer))
 
     def errors(self, policy: AfterstatePolicy, steps: Transition) -> Array:
         """Computes `G[t] - Q[t]`, where `Q[t]` is the value of the action taken at step t.

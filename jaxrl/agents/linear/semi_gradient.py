@@ -2,7 +2,8 @@
 
 Each instance has an eligibility trace for every weight, which is cleared with each episode. After a
 step the traces decay by gamma * lambda and take in the features of the step's state and action.
-Then the weights move by `learning_rate * TD error * trace`.
+Then the weights move by `learning_rate * TD error * trace`. That is linear in the rewards, so
+their unit does not matter. The built-in features are those of the standardized observation.
 """
 
 from typing import Any, Literal, NamedTuple
@@ -17,6 +18,7 @@ from jaxrl.components import exploration, features, traces
 from jaxrl.components.exploration import NO_ACTION, Memory
 from jaxrl.components.features import Features, OneHot, Tiles
 from jaxrl.components.n_step import flatten_rollout
+from jaxrl.components.normalization import Standardizer
 from jaxrl.components.policies import GreedyPolicy, map_observations
 from jaxrl.components.requirements import num_actions
 from jaxrl.core import Agent, Budget, Clock, Env, FieldError, Metrics, Transition, field, schedules
@@ -30,20 +32,21 @@ class LinearPolicy(GreedyPolicy):
 
     features: Features = struct.field(pytree_node=False)
     weights: Array  # [actions, features], or [features] if each action has features of its own
+    standardizer: Standardizer
 
     @matmul_precision()
-    def q_values(self, observation: Array) -> Array:
+    def q_values(self, observation: Any) -> Array:
         """Returns `[..., actions]` values, for one observation or a batch."""
 
-        def values(observation: Array) -> Array:
-            x = self.features(observation)
+        def values(observation: Any) -> Array:
+            x = self.features(self.standardizer(observation))
             return self.weights @ x if x.ndim == 1 else x @ self.weights
 
-        return map_observations(self.features.space, values, observation)
+        return map_observations(self.standardizer.space, values, observation)
 
-    def gradient(self, observation: Array, action: Array) -> Array:
+    def gradient(self, observation: Any, action: Array) -> Array:
         """Returns the gradient of Q(observation, action) with respect to the weights."""
-        x = self.features(observation)
+        x = self.features(self.standardizer(observation))
         return x[action] if x.ndim == 2 else jnp.outer(jnp.arange(len(self.weights)) == action, x)
 
 
@@ -82,12 +85,11 @@ class LinearSARSA(exploration.ExplorationSettings, features.FeatureSettings, Age
         basis = features.build(self, env.observation_space)
         *action_axis, size = jax.eval_shape(basis, zeros(env.observation_space)).shape
         weights = jnp.zeros(size if action_axis else (num_actions(env), size), jnp.float32)
-        return LinearState(
-            LinearPolicy(basis, weights), jnp.zeros_like(weights), Clock.start(budget)
-        )
+        policy = LinearPolicy(basis, weights, features.standardizer(self, env.observation_space))
+        return LinearState(policy, jnp.zeros_like(weights), Clock.start(budget))
 
     def act(
-        self, state: LinearState, memory: Memory, observation: Array, mask: Any, noise: Array
+        self, state: LinearState, memory: Memory, observation: Any, mask: Any, noise: Array
     ) -> tuple[Memory, Array]:
         """Explores around the values, unless `learn` has chosen the action already."""
         q = state.policy.q_values(observation)
@@ -97,7 +99,9 @@ class LinearSARSA(exploration.ExplorationSettings, features.FeatureSettings, Age
         self, state: LinearState, memory: Memory, transitions: Transition, noise: Any
     ) -> tuple[LinearState, Memory, Metrics]:
         """Updates the traces and the weights from `[1, num_envs]` transitions."""
-        policy, step, action = state.policy, flatten_rollout(transitions), None
+        step, action = flatten_rollout(transitions), None
+        standardizer = state.policy.standardizer.update(step.observation)
+        policy = state.policy.replace(standardizer=standardizer)
         q, next_q = policy.q_values(step.observation), policy.q_values(step.next_observation)
         if self.on_policy:
             action = exploration.choose_each(self, next_q, step.next_mask, state.clock, noise)

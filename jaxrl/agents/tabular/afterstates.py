@@ -5,6 +5,7 @@ agent chooses its next action, and if that is a greedy one, moves the value of t
 toward the rest of the reward plus gamma times the value of that action.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -17,9 +18,10 @@ from jaxrl.components import exploration, tables
 from jaxrl.components.exploration import NO_ACTION, Memory
 from jaxrl.components.n_step import flatten_rollout
 from jaxrl.components.policies import AfterstatePolicy
-from jaxrl.components.requirements import afterstate_space
+from jaxrl.components.requirements import afterstate_space, state_shape
 from jaxrl.core import Agent, Budget, Clock, Discrete, Env, InputError, Metrics, Transition, field
 from jaxrl.core.noise import Uniform
+from jaxrl.core.spaces import leaves
 
 
 class AfterstateTable(AfterstatePolicy):
@@ -27,9 +29,9 @@ class AfterstateTable(AfterstatePolicy):
 
     values: Array
 
-    def value(self, afterstate: Array) -> Array:
+    def value(self, afterstate: Any) -> Array:
         """Looks the value up."""
-        return gather(self.values, afterstate)
+        return gather(self.values, _entry(self.env, afterstate))
 
 
 class AfterstateState(NamedTuple):
@@ -48,12 +50,11 @@ class AfterstateLearner(exploration.ExplorationSettings, tables.TableSettings, A
 
     def init(self, key: Array, env: Env, budget: Budget) -> AfterstateState:
         """Returns a table that is filled with `initial_value`."""
-        space: Any = afterstate_space(env)
-        table = tables.init(self, (space.n + 1,))
+        table = tables.init(self, Discrete(math.prod(state_shape(afterstate_space(env))) + 1))
         return AfterstateState(table, Clock.start(budget), jax.tree.map(jnp.asarray, env))
 
     def act(
-        self, state: AfterstateState, memory: Memory, observation: Array, mask: Any, noise: Array
+        self, state: AfterstateState, memory: Memory, observation: Any, mask: Any, noise: Array
     ) -> tuple[Memory, Array]:
         """Takes the action that `learn` has chosen, or explores at the start of an episode."""
         q = AfterstateTable(state.env, state.table.values).q_values(observation)
@@ -68,7 +69,9 @@ class AfterstateLearner(exploration.ExplorationSettings, tables.TableSettings, A
             after = state.env.afterstate(step.observation, step.action)
             value = rules.pick(next_q, next_action)
             greedy = step.terminated | (value == rules.best_value(next_q, step.next_mask))
-            entry = jnp.where(greedy & ~jnp.bool(after.terminated), after.observation, spare)
+            entry = jnp.where(
+                greedy & ~jnp.bool(after.terminated), _entry(state.env, after.observation), spare
+            )
             return entry, (step.reward - after.reward, self.gamma * step.discount, value)
 
         step, spare = flatten_rollout(transitions), len(state.table.values) - 1
@@ -98,5 +101,11 @@ class AfterstateLearner(exploration.ExplorationSettings, tables.TableSettings, A
     def check_env(self, env: Env) -> None:
         """Checks that afterstates are discrete, and few enough."""
         space = afterstate_space(env)
-        if not isinstance(space, Discrete) or space.n >= tables.MAX_ENTRIES:
+        discrete = all(isinstance(x, Discrete) for x in leaves(space))
+        if not discrete or math.prod(state_shape(space)) >= tables.MAX_ENTRIES:
             raise InputError(f"it needs afterstates that a table can hold, and these are {space}.")
+
+
+def _entry(env: Env, afterstate: Any) -> Array:
+    shape = state_shape(afterstate_space(env))
+    return jnp.ravel_multi_index(tables.index_of(afterstate), shape, mode="clip")

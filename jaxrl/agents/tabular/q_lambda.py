@@ -16,7 +16,8 @@ from jaxrl.components import exploration, tables, traces
 from jaxrl.components.exploration import NO_ACTION, Memory
 from jaxrl.components.n_step import flatten_rollout
 from jaxrl.components.policies import TablePolicy
-from jaxrl.components.requirements import table_shape
+from jaxrl.components.requirements import num_actions
+from jaxrl.components.tables import index_of
 from jaxrl.core import Agent, Budget, Clock, Env, Metrics, Transition, field
 from jaxrl.core.noise import Uniform
 
@@ -37,13 +38,14 @@ class SARSALambda(exploration.ExplorationSettings, traces.TraceSettings, Agent):
 
     def init(self, key: Array, env: Env, budget: Budget) -> LambdaState:
         """Returns a table that is filled with `initial_value`."""
-        return LambdaState(tables.init(self, table_shape(env)), Clock.start(budget))
+        table = tables.init(self, env.observation_space, num_actions(env))
+        return LambdaState(table, Clock.start(budget))
 
     def act(
-        self, state: LambdaState, memory: Memory, observation: Array, mask: Any, noise: Array
+        self, state: LambdaState, memory: Memory, observation: Any, mask: Any, noise: Array
     ) -> tuple[Memory, Array]:
         """Explores around the table's values, unless `learn` has chosen the action already."""
-        q = gather(state.table.values, observation)
+        q = gather(state.table.values, index_of(observation))
         return memory, exploration.choose(self, q, mask, state.clock, noise, memory.next_action)
 
     def learn(
@@ -52,12 +54,13 @@ class SARSALambda(exploration.ExplorationSettings, traces.TraceSettings, Agent):
         """Updates the traces and the table from `[1, num_envs]` transitions."""
         step, action = flatten_rollout(transitions), None
         q, next_q = (
-            gather(state.table.values, x) for x in (step.observation, step.next_observation)
+            gather(state.table.values, index_of(x))
+            for x in (step.observation, step.next_observation)
         )
         if self.on_policy:
             action = exploration.choose_each(self, next_q, step.next_mask, state.clock, noise)
         errors = jax.vmap(self.errors)(q, next_q, step, action)
-        index = step.observation, step.action
+        index = index_of(step.observation, step.action)
         table, trace = traces.update_table(
             self, state.table, memory.trace, index, errors, self.gamma
         )
@@ -65,7 +68,7 @@ class SARSALambda(exploration.ExplorationSettings, traces.TraceSettings, Agent):
 
     def policy(self, state: LambdaState) -> TablePolicy:
         """Returns the greedy policy of the table."""
-        return TablePolicy(state.table.values)
+        return TablePolicy(state.table.values, state.table.space)
 
     def errors(self, q: Array, next_q: Array, step: Transition, action: Any) -> traces.TDErrors:
         """Returns `r + gamma * Q(s', action) - Q(s, a)` for one step."""

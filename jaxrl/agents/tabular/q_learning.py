@@ -23,7 +23,8 @@ from jaxrl.components import exploration, tables
 from jaxrl.components.exploration import NO_ACTION, Memory
 from jaxrl.components.n_step import Experience, NStepWindow
 from jaxrl.components.policies import TablePolicy
-from jaxrl.components.requirements import table_shape
+from jaxrl.components.requirements import num_actions
+from jaxrl.components.tables import index_of
 from jaxrl.core import Agent, Budget, Clock, Env, FieldError, Metrics, Transition, field
 from jaxrl.core.noise import Uniform
 
@@ -48,10 +49,11 @@ class QLearning(exploration.ExplorationSettings, tables.TableSettings, Agent):
     def init(self, key: Array, env: Env, budget: Budget) -> QLearningState:
         """Returns a table that is filled with `initial_value`."""
         window = NStepWindow.empty(env, self.n_step, budget.num_envs)
-        return QLearningState(tables.init(self, table_shape(env)), window, Clock.start(budget))
+        table = tables.init(self, env.observation_space, num_actions(env))
+        return QLearningState(table, window, Clock.start(budget))
 
     def act(
-        self, state: QLearningState, memory: Memory, observation: Array, mask: Any, noise: Array
+        self, state: QLearningState, memory: Memory, observation: Any, mask: Any, noise: Array
     ) -> tuple[Memory, Array]:
         """Explores around the table's values, by default epsilon-greedily."""
         q = self.q_values(state, observation)
@@ -71,15 +73,16 @@ class QLearning(exploration.ExplorationSettings, tables.TableSettings, Agent):
 
     def policy(self, state: QLearningState) -> TablePolicy:
         """Returns the greedy policy of the table."""
-        return TablePolicy(state.table.values)
+        return TablePolicy(state.table.values, state.table.space)
 
-    def q_values(self, state: QLearningState, observation: Array) -> Array:
+    def q_values(self, state: QLearningState, observation: Any) -> Array:
         """Returns the `[actions]` values that actions are chosen by."""
-        return gather(state.table.values, observation)
+        return gather(state.table.values, index_of(observation))
 
     def backup(self, state: QLearningState, items: Experience, noise: Any) -> tuple[Any, Array]:
         """Returns the entries that `[num_envs]` experiences update, and their next values."""
-        return (items.observation, items.action), jax.vmap(self.next_value, (None, 0))(state, items)
+        next_values = jax.vmap(self.next_value, (None, 0))(state, items)
+        return index_of(items.observation, items.action), next_values
 
     def next_value(self, state: QLearningState, item: Experience) -> Array:
         """Returns the highest value of a legal action in the next state."""
@@ -160,31 +163,29 @@ class DoubleQLearning(QLearning):
 
     def init(self, key: Array, env: Env, budget: Budget) -> QLearningState:
         """Returns both tables as one of `[states, 2, actions]`."""
-        states, actions = table_shape(env)
-        return (
-            super().init(key, env, budget)._replace(table=tables.init(self, (states, 2, actions)))
-        )
+        table = tables.init(self, env.observation_space, 2, num_actions(env))
+        return super().init(key, env, budget)._replace(table=table)
 
     def policy(self, state: QLearningState) -> TablePolicy:
         """Returns the greedy policy of the mean of both tables."""
-        return TablePolicy(jnp.mean(state.table.values, axis=1))
+        return TablePolicy(jnp.mean(state.table.values, axis=-2), state.table.space)
 
-    def q_values(self, state: QLearningState, observation: Array) -> Array:
+    def q_values(self, state: QLearningState, observation: Any) -> Array:
         """Returns the `[actions]` mean of both tables' values."""
-        first, second = gather(state.table.values, observation)
+        first, second = gather(state.table.values, index_of(observation))
         return (first + second) / 2
 
     def backup(self, state: QLearningState, items: Experience, noise: Any) -> tuple[Any, Array]:
         """Chooses a table for each experience, and values its best next action by the other."""
 
         def next_value(item: Experience, coin: Array) -> Array:
-            first, second = gather(state.table.values, item.next_observation)
+            first, second = gather(state.table.values, index_of(item.next_observation))
             own, other = jnp.where(coin, second, first), jnp.where(coin, first, second)
             # Ties are common in a table, so this averages over them.
             return rules.expected_value(other, rules.greedy(own, item.next_mask))
 
         coins = noise < 0.5
-        index = items.observation, jnp.int32(coins), items.action
+        index = index_of(items.observation, jnp.int32(coins), items.action)
         return index, jax.vmap(next_value)(items, coins)
 
     def learn_noise(self, env: Env, num_envs: int) -> Uniform:

@@ -10,15 +10,15 @@ import numpy as np
 from jax import Array
 
 from jaxrl import rules
-from jaxrl.backend.indexing import gather
 from jaxrl.components import tables, traces
 from jaxrl.components.n_step import flatten_rollout
-from jaxrl.components.policies import check_observation
+from jaxrl.components.policies import choose_action, look_up
 from jaxrl.components.requirements import table_shape
+from jaxrl.components.tables import index_of
 from jaxrl.core import (
     Agent,
     Budget,
-    Discrete,
+    Dict,
     Env,
     FieldError,
     InputError,
@@ -28,7 +28,7 @@ from jaxrl.core import (
     field,
 )
 from jaxrl.core.model import policy_probabilities
-from jaxrl.core.noise import Uniform, draw, sample
+from jaxrl.core.noise import Uniform, sample
 from jaxrl.planning import has_model, model_of
 
 
@@ -37,19 +37,23 @@ class Prediction(Policy):
 
     weights: Array
     values: Array
+    space: Dict | None = None
 
-    def state_values(self, observation: Array) -> Array:
+    def state_values(self, observation: Any) -> Array:
         """Returns the learned value of one observation, or of each in a batch."""
-        return gather(self.values, check_observation(Discrete(len(self.values)), observation))
+        return look_up(self.values, self.space, observation)
 
-    def probabilities(self, observation: Array, mask: Array | None = None) -> Array:
-        """Returns the `[actions]` probabilities in one state, normalized over the legal actions."""
-        weights = gather(self.weights, observation) * (True if mask is None else mask)
-        return weights / jnp.sum(weights)
+    def probabilities(self, observation: Any, mask: Array | None = None) -> Array:
+        """Returns the `[..., actions]` probabilities, normalized over the legal actions."""
+        weights = look_up(self.weights, self.space, observation)
+        weights *= True if mask is None else jnp.broadcast_to(jnp.asarray(mask), weights.shape)
+        return weights / jnp.sum(weights, axis=-1, keepdims=True)
 
-    def __call__(self, observation: Array, mask: Array | None, key: Array) -> Array:
-        """Samples an action of the fixed policy."""
-        return sample(self.probabilities(observation, mask), draw(Uniform(), key))
+    def __call__(
+        self, observation: Any, mask: Array | None = None, key: Array | None = None
+    ) -> Array:
+        """Samples an action of the fixed policy, or without a key takes its likeliest."""
+        return choose_action(self.probabilities(observation, mask), key)
 
 
 class TDState(NamedTuple):
@@ -74,14 +78,15 @@ class TD(traces.TraceSettings, Agent):
 
     def init(self, key: Array, env: Env, budget: Budget) -> TDState:
         """Returns estimates of `initial_value`, and the policy as a table."""
-        states, actions = table_shape(env)
-        weights = np.ones((states, actions)) if self.target_policy is None else self.target_policy
+        shape = table_shape(env)
+        weights = np.ones(shape) if self.target_policy is None else self.target_policy
         if np.ndim(weights) == 1:
-            weights = np.array(weights)[:, None] == np.arange(actions)
-        return TDState(tables.init(self, (states,)), jnp.asarray(weights, jnp.float32))
+            weights = np.array(weights)[:, None] == np.arange(shape[-1])
+        table = tables.init(self, env.observation_space)
+        return TDState(table, jnp.asarray(weights, jnp.float32).reshape(shape))
 
     def act(
-        self, state: TDState, memory: Array, observation: Array, mask: Array | None, noise: Array
+        self, state: TDState, memory: Array, observation: Any, mask: Array | None, noise: Array
     ) -> tuple[Array, Array]:
         """Samples an action of the given policy."""
         return memory, sample(self.policy(state).probabilities(observation, mask), noise)
@@ -92,7 +97,7 @@ class TD(traces.TraceSettings, Agent):
         """Updates the traces and the estimates from `[1, num_envs]` transitions."""
         step = flatten_rollout(transitions)
         error = self._errors(state, step)
-        index, errors = (step.observation,), traces.TDErrors(error, error, step.discount)
+        index, errors = index_of(step.observation), traces.TDErrors(error, error, step.discount)
         table, trace = traces.update_table(self, state.table, memory, index, errors, self.gamma)
         return state._replace(table=table), trace, {}
 
@@ -101,19 +106,20 @@ class TD(traces.TraceSettings, Agent):
 
         Each state moves by its mean error, which keeps the fixed point and makes any step stable.
         """
-        values = state.table.values
-        _, errors = tables.mean_by_entry(data.observation, len(values), self._errors(state, data))
-        change = jnp.zeros_like(values).at[data.observation].set(errors)
+        values, index = state.table.values, index_of(data.observation)
+        entries = jnp.ravel_multi_index(index, values.shape, mode="clip")
+        _, errors = tables.mean_by_entry(entries, values.size, self._errors(state, data))
+        change = jnp.zeros_like(values).at[index].set(errors)
         table = state.table.add(change * tables.StepSize.of(self).rate)
         return state._replace(table=table), {"largest_error": jnp.max(jnp.abs(errors))}
 
     def policy(self, state: TDState) -> Prediction:
         """Returns the given policy with its learned values."""
-        return Prediction(state.weights, state.table.values)
+        return Prediction(state.weights, state.table.values, state.table.space)
 
     def _errors(self, state: TDState, steps: Transition) -> Array:
         value, following = (
-            state.table.values[x] for x in (steps.observation, steps.next_observation)
+            state.table.values[index_of(x)] for x in (steps.observation, steps.next_observation)
         )
         errors = rules.td_error(steps.reward, steps.discount * self.gamma, following, value)
         return jnp.float32(errors)
@@ -134,7 +140,7 @@ class TD(traces.TraceSettings, Agent):
         """Checks that a table fits `env`, and that the policy takes only legal actions."""
         tables.check_env(env)
         if self.target_policy is not None:
-            mask = np.ones(table_shape(env), bool)
+            mask = _all_legal(env)
             if not env.is_drawn and has_model(env) and env.mask_like:
                 mask = model_of(env).mask
             try:
@@ -148,9 +154,16 @@ class TD(traces.TraceSettings, Agent):
             if getattr(self, name):
                 raise FieldError(f"agent.{name}", "has no meaning in batch TD(0). Remove it.")
         if self.target_policy is not None:
-            table = policy_probabilities(self.target_policy, np.ones(table_shape(env), bool))
-            for index in np.flatnonzero(table[data.observation, data.action] == 0):
+            table = policy_probabilities(self.target_policy, _all_legal(env))
+            taken = table.reshape(table_shape(env))[index_of(data.observation, data.action)]
+            for index in np.flatnonzero(taken == 0):
                 problem = f"never takes the action of sample {index}."
                 raise FieldError(
                     "agent.target_policy", f"{problem} The data must come from that policy."
                 )
+
+
+def _all_legal(env: Env) -> Any:
+    """Returns a `[states, actions]` mask. The states of a dictionary are in row-major order."""
+    shape = table_shape(env)
+    return np.ones(shape, bool).reshape(-1, shape[-1])

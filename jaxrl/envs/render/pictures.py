@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from PIL import ImageColor
 
-from jaxrl.core import Box, Env, InputError
+from jaxrl.core import Box, Discrete, Env, InputError
+from jaxrl.core.images import channel_axis
+from jaxrl.core.spaces import leaves, named_leaves
 from jaxrl.envs.control import acrobot, cartpole, mountain_car, pendulum
 from jaxrl.envs.finite import bandit, maps
 from jaxrl.envs.finite.base import FiniteEnv
@@ -47,17 +49,20 @@ def picture(env: Env, state: Any) -> Picture:
 
 @functools.singledispatch
 def _draw(env: Env, state: Any) -> Picture:
-    space, observation = env.observation_space, np.asarray(env.observe(state))
-    if not isinstance(space, Box):
+    space, observation = env.observation_space, env.observe(state)
+    if isinstance(space, Discrete):
         names = env.state_names if isinstance(env, FiniteEnv) else range(space.n)
         return _row_of_states(names, int(observation))
-    low, high = space.ends()
-    values = np.where(space.bounded, observation, np.tanh(observation.astype(float)))
-    intensities = np.clip((values - low) / (high - low), 0, 1)
-    if observation.ndim in (2, 3):
-        return _image(np.atleast_3d(intensities))
-    heights = values / np.maximum(np.abs(low), np.abs(high))
-    return _bars(heights.ravel(), observation.ravel())
+    boxes = [Box(0, x.n - 1) if isinstance(x, Discrete) else x for x in leaves(space)]
+    arrays = list(map(np.asarray, named_leaves(observation).values()))
+    heights = []
+    for box, array in zip(boxes, arrays, strict=True):
+        (low, high), values = box.ends(), np.where(box.bounded, array, np.tanh(array.astype(float)))
+        if array.ndim in (2, 3):  # An image is shown without the other entries of a dictionary.
+            intensities = np.atleast_3d(np.clip((values - low) / (high - low), 0, 1))
+            return _image(np.moveaxis(intensities, 0 if channel_axis(box) == 0 else 2, 2))
+        heights.append(values / np.maximum(np.abs(low), np.abs(high)))
+    return _bars(np.concatenate(heights, axis=None), np.concatenate(arrays, axis=None))
 
 
 @_draw.register

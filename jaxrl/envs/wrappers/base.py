@@ -93,7 +93,7 @@ class Wrapper(Env):
         """Steps the inner environment."""
         return self.inner.step(state, action, noise)
 
-    def observe(self, state: Any) -> Array:
+    def observe(self, state: Any) -> Any:
         """Returns the inner environment's observation."""
         return self.inner.observe(self.inner_state(state))
 
@@ -126,7 +126,7 @@ def wrapped_class(wrapper: type[Wrapper], inner: type[Env]) -> Any:
         raise InputError(f"{inner.__name__} and {wrapper.__name__} both have a field {min(both)}.")
     copies = {}
     for name, x in fields.items():
-        options: Any = {"help": x.help, "static": x.static, "read": x.read, "follows": x.follows}
+        options: Any = {"help": x.help, "static": x.static, "read": x.read}
         copies[name] = x.type, field(x.default, only_if=x.only_if, **options | dict(x.bounds))
     name = f"{wrapper.__name__}[{inner.__name__}]"
     return subclass(name, wrapper, copies, __doc__=wrapper.__doc__, inner_class=inner)

@@ -4,11 +4,14 @@ The rest of the package hands this module pytrees and named values, so renaming 
 reordering a dataclass changes no stored run: it takes at most one new row in a table here.
 
 Format 1 is that of version 0.1.0. Its files stay as they are and are converted as they are read,
-except for its checkpoints, which resuming replaces.
+except for its checkpoints, which resuming replaces. Format 2 lacks the fields and the statistics of
+normalization.
 """
 
+import contextlib
 import functools
 import hashlib
+import itertools
 import json
 import logging
 from collections.abc import Callable, Iterator
@@ -26,6 +29,8 @@ from jaxrl.agents.deep.nfq import NFQState
 from jaxrl.agents.deep.pqn import PQNState
 from jaxrl.agents.deep.td_gammon import TDGammonPolicy, TDGammonState
 from jaxrl.agents.tabular.q_learning import QLearningState
+from jaxrl.components.n_step import NStepSettings
+from jaxrl.components.normalization import NormalizationSettings, StandardizationSettings
 from jaxrl.components.policies import NetworkPolicy
 from jaxrl.config import registry
 from jaxrl.config.request import Request
@@ -35,12 +40,14 @@ from jaxrl.core.fields import declarations
 from jaxrl.envs.finite import table_file
 from jaxrl.envs.finite.files import read_text
 from jaxrl.envs.finite.named_model import NamedModel
+from jaxrl.envs.wrappers.base import layers
+from jaxrl.envs.wrappers.frame_stack import FrameStack
 from jaxrl.runs.results import Arrays, select_group
 from jaxrl.runs.spec import RunSpec
 from jaxrl.runs.store import files
 from jaxrl.runs.store.checkpoints import FALLING_BACK, Checkpoints
 
-FORMAT = 2
+FORMAT = 3
 
 # A leaf is stored under its attribute path. Inside an instance of one of these classes, wherever it
 # lies in a member or a policy, the first row that matches the start of a path renames that start.
@@ -60,6 +67,29 @@ _STORED_NAMES: dict[type, dict[str, str]] = {
     NetworkPolicy: {"network": ""},
     ContinuousPolicy: {"network": ""},
     TDGammonPolicy: {"network": ""},
+}
+
+# The fields that format 3 added, by the class that declares them, with the earlier behavior.
+_NEW_FIELDS: dict[type, dict[str, Any]] = {
+    StandardizationSettings: {"standardize": False},
+    NormalizationSettings: {"images": "channels-last"},
+    NStepSettings: {"n_step": 1, "cut_returns": False},
+    FrameStack: {"stack_axis": "last"},
+}
+
+# Until format 3, a run stored no defaults for the built-in agents that a user's own agent creates.
+# These are the ones that have changed since.
+_NETWORK = {"reward_scale": 0.1, "learning_rate": 2e-3, "learning_rate_decay": 0.95}
+_REPLAY = _NETWORK | {"huber_delta": 1.0, "layer_norm": False, "target_step_size": 0.02}
+_EXPLORATION = {"epsilon": 0.03, "epsilon_decay": 0.2, "extended": False, "hold": 0.9}
+_EARLIER_DEFAULTS: dict[str, dict[str, Any]] = {
+    "dqn": _REPLAY | _EXPLORATION | {"n_step": 3},
+    "ddpg": _REPLAY,
+    "naf": _REPLAY,
+    "pqn": _NETWORK | _EXPLORATION,
+    "nfq": _NETWORK | _EXPLORATION,
+    "td-gammon": _NETWORK | {"reward_scale": 1.0},
+    "bandit-learner": {"confidence": 2.0, "reward_std": 1.0, "initial_value": 0.0},
 }
 
 # These are the fields of `RunSpec` in run.json. The key of a renamed field stays as it is.
@@ -185,6 +215,8 @@ def upgrade_document(stored: dict[str, Any]) -> dict[str, Any]:
 def decode_request(document: dict[str, Any], folder: Path) -> Request:
     """Returns the request in the run.json of a folder, with its tables as they were then read."""
     request = resolve_files(document["request"], folder)
+    if document["format"] < 3:
+        request["defaults"] = _with_earlier_defaults(request["defaults"])
     if document["format"] > 1:
         return Request(**request)
     tables = {}
@@ -199,6 +231,20 @@ def decode_request(document: dict[str, Any], folder: Path) -> Request:
     for name, table in _gymnasium_tables(drawn, folder).items():
         request["defaults"][name]["file"] = table
     return Request(**(map_values(_by_first_appearance, request) if tables else request))
+
+
+def _with_earlier_defaults(stored: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """Adds the defaults that formats 1 and 2 did not store."""
+    defaults = dict(stored)
+    for name in registry.BUILT_IN["agent"]:
+        defaults.setdefault(name, {"temperature": 0.2} | _EARLIER_DEFAULTS.get(name, {}))
+    for name, section in itertools.product(list(defaults), registry.BUILT_IN):
+        with contextlib.suppress(InputError):  # It is in the other section, or is missing.
+            classes = layers(registry.find(section, name))
+            for base, fields in _NEW_FIELDS.items():
+                if any(issubclass(cls, base) for cls in classes):
+                    defaults[name] = fields | defaults[name]
+    return defaults
 
 
 def _by_first_appearance(value: Any) -> Any:

@@ -12,12 +12,13 @@ from jaxrl.components.n_step import Experience
 from jaxrl.envs import CartPole, Table
 
 SMALL = DQN(hidden_sizes=(16,), batch_size=16, buffer_size=1000, learning_starts=32, gamma=0.9)
+SMALL = SMALL.replace(n_step=3, extended=False, reward_scale=0.1, standardize=False)
 KEY = jax.random.key(0)
 
 
-@pytest.mark.parametrize("double", [False, True])
-def test_the_loss_and_its_gradient_agree_with_rlax(double):
-    agent = SMALL.replace(double=double, reward_scale=0.5, huber_delta=0.3)
+@pytest.mark.parametrize(("double", "delta"), [(False, 0.3), (True, None)])
+def test_the_loss_and_its_gradient_agree_with_rlax(double, delta):
+    agent = SMALL.replace(double=double, reward_scale=0.5, huber_delta=delta)
     state, other = (
         agent.init(jax.random.key(seed), CartPole(), jaxrl.Budget(1000, 4)) for seed in (0, 1)
     )
@@ -35,7 +36,7 @@ def test_the_loss_and_its_gradient_agree_with_rlax(double):
             q(params, observations[1])
         ] * double
         errors = jax.vmap(rlax.double_q_learning if double else rlax.q_learning)(*step, *following)
-        return jnp.mean(rlax.huber_loss(errors, 0.3))
+        return jnp.mean(rlax.huber_loss(errors, delta) if delta else rlax.l2_loss(errors))
 
     def loss(params):
         networks = state.online.module.bind(params), state.target.bind(state.online)
@@ -126,7 +127,7 @@ def test_an_exploring_action_is_held_for_a_geometric_time_unless_it_is_illegal()
 
 def test_online_q_iteration_is_one_gradient_step_on_the_latest_transition():
     agent = DQN(replay=False, target_network=False, n_step=1, hidden_sizes=(), reward_scale=1)
-    agent = agent.replace(optimizer=optax.sgd(0.1), gamma=0.5, huber_delta=10)
+    agent = agent.replace(optimizer=optax.sgd(0.1), gamma=0.5)
     state = agent.init(KEY, jaxrl.envs.SixCells(), jaxrl.Budget(10, 1))
     step = jaxrl.Transition(3, None, 2, 1.0, 4, None, False, False)
     steps = jax.tree.map(lambda x: jnp.asarray(x)[None, None], step)
@@ -142,8 +143,10 @@ def test_double_dqn_overestimates_less():
     following = np.broadcast_to(np.arange(4), (4, 10, 4))
     env = Table.of(jaxrl.FiniteModel.from_outcomes(following, 0.25, [[[-1, 1, 1, -1]]]))
     exact = jaxrl.solve(env, gamma=0.9).q
-    agent = DQN(gamma=0.9, n_step=1, reward_scale=1, huber_delta=10, learning_rate_decay=0)
-    agent = agent.replace(batch_size=32, epsilon=1, target_period=800, target_step_size=1)
+    agent = DQN(gamma=0.9, n_step=1, reward_scale=1, learning_rate_decay=0)
+    agent = agent.replace(
+        batch_size=32, epsilon=1, extended=False, target_period=800, target_step_size=1
+    )
     run = jaxrl.train(
         env, agent, steps=50_000, seeds=8, confirm_points=0, sweep={"agent.double": [False, True]}
     )

@@ -45,7 +45,7 @@ def test_the_munchausen_target_leaves_out_the_illegal_actions_of_both_states():
 
 
 def test_the_quantile_loss_agrees_with_rlax():
-    agent = variant("qr_dqn")(quantiles=5, hidden_sizes=())
+    agent = variant("qr_dqn")(quantiles=5, hidden_sizes=(), reward_scale=1)
     module = agent.build_network(CartPole())
     online, target = (module.bind(module.init(x, jnp.ones(4))) for x in jax.random.split(KEY))
     first, second = jnp.float32([[1, -2, 0.2, 3], [-1, 1, 0.1, 2]])

@@ -132,7 +132,7 @@ def test_a_move_that_keeps_the_turn_keeps_the_sign():
 
 def test_looking_ahead_in_pieces_misses_no_legal_action():
     class Wide(Nim):
-        action_space = Discrete(40)
+        action_space = afterstate_space = Discrete(40)
 
         def afterstate(self, observation, action):
             return Afterstate(action)

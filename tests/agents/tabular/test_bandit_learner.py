@@ -65,6 +65,7 @@ def test_a_constant_step_follows_drifting_arms_better_than_averages():
 )
 def test_thompson_picks_an_arm_with_the_chance_that_it_is_the_best(env, prior, first, second):
     agent = BanditLearner(exploration="thompson", initial_value=prior)
+    agent = agent if env.binary_rewards else agent.replace(reward_std=1)
     table = tables.ValueTable(jnp.float32([[0.75, 0.5]]), jnp.uint32([[4, 10]]), None)
     state = agent.init(KEY, env, Budget(1, 1)).replace(table=table)
     draws = noise.draw(agent.act_noise(env), KEY, batch=(20_000,))
@@ -86,7 +87,9 @@ def test_thompson_finds_the_best_arm_wherever_the_means_lie(learning_rate):
 @pytest.mark.parametrize("start", [2**26, 2**32 - 1000])
 def test_counts_and_averages_stay_right_where_float32_runs_out(start):
     agent, rewards = BanditLearner(), jnp.float32(np.arange(100_000) % 10 < 2)
-    table = tables.init(agent, (1,))._replace(values=jnp.float32([0.1]), visits=jnp.uint32([start]))
+    table = tables.init(agent, jaxrl.Discrete(1))._replace(
+        values=jnp.float32([0.1]), visits=jnp.uint32([start])
+    )
 
     def move(table, reward):
         return table.td_update((jnp.zeros(1, int),), tables.StepSize.of(agent), reward[None])
