@@ -142,8 +142,8 @@ def test_a_meaningless_space_is_refused(spaces):
 @pytest.mark.parametrize(
     ("observation", "message"),
     [
-        ({"red": 0}, "needs observation.blue.die, observation.red, and was given observation.red"),
-        (4, "and was given observation."),
+        ({"red": 0}, "needs observation.blue.die.$"),
+        (4, "and cannot take observation."),
         ({"red": 3, "blue": {"die": 0}}, "observation.red is a whole number from 0 to 2"),
         ({"red": [0, 1], "blue": {"die": 0}}, "batch shapes"),
     ],
@@ -152,6 +152,37 @@ def test_a_policy_names_what_is_wrong_with_an_observation(observation, message):
     agent = agents.QLearning()
     with pytest.raises(InputError, match=message):
         agent.policy(agent.init(KEY, Parity(), jaxrl.Budget(1, 1)))(observation)
+
+
+def test_a_policy_takes_plain_numbers_and_keys_for_a_batch_and_refuses_the_meaningless():
+    agent = agents.LinearQ(tilings=1)
+    policy = agent.policy(agent.init(KEY, envs.MountainCar(), jaxrl.Budget(1, 1)))
+    assert policy([7_200_000_000, 0], [False, True, True]) == 1
+    keys = jax.random.split(KEY, 20)
+    tied = np.zeros((20, 2))
+    np.testing.assert_array_equal(policy(tied, key=keys), jax.vmap(policy)(tied, None, keys))
+    for arguments, message in [
+        (([np.nan, 0],), "finite"),
+        (([0, 0], KEY), "mask"),
+        (([0, 0], [True]), "mask"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            policy(*arguments)
+
+
+def test_a_discrete_entry_is_stacked_frame_by_frame():
+    env = envs.FrameStack.around(Counting(), frames=3)
+    assert env.observation_space["red"] == Dict(dict.fromkeys(["00", "01", "02"], Discrete(3)))
+    state, _ = env.step(env.reset(KEY), 0, KEY)
+    assert env.observe(state)["red"] == {"00": 0, "01": 0, "02": 1}
+
+
+class Counting(Parity):
+    def reset(self, noise):
+        return jnp.zeros(2, int)
+
+    def step(self, state, action, noise):
+        return state + 1, Outcome(0.0, False)
 
 
 class Overflowing(Parity):

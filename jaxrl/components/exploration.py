@@ -12,7 +12,8 @@ from jaxrl.core import Clock, Fields, field, schedules
 from jaxrl.core.noise import Uniform, sample
 
 NO_ACTION = -1
-COOLING = 0.5, 0.15, 0.4  # of the gap at first and at last, and of the steps that lie between
+# The default temperature, as a fraction of the gaps between values, and the time in which it falls.
+FIRST_TEMPERATURE, LAST_TEMPERATURE, COOLING_FRACTION = 0.5, 0.15, 0.4
 _EPSILON = {"exploration": "epsilon-greedy"}
 _EXPLORING = {"exploration": lambda rule: rule != "greedy"}
 
@@ -98,7 +99,9 @@ def _temperature(q: Array, mask: Any, clock: Clock) -> Array:
     shortfall = rules.best_value(q, mask) - q
     worse = (shortfall > 0) & (True if mask is None else mask)
     gap = unrolled.sum(jnp.where(worse, shortfall, 0.0)) / jnp.maximum(unrolled.sum(worse), 1)
-    return gap * schedules.linear(*COOLING, clock.progress)
+    return gap * schedules.linear(
+        FIRST_TEMPERATURE, LAST_TEMPERATURE, COOLING_FRACTION, clock.progress
+    )
 
 
 def choose(

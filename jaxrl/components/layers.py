@@ -12,8 +12,8 @@ from jax import Array
 from jaxrl.backend import materialize
 from jaxrl.backend.layers import convolve, layer_norm, vecmat
 from jaxrl.core import ArraySpace, Discrete, Space
-from jaxrl.core.images import ImageLayout, channel_axis
-from jaxrl.core.spaces import leaves, map_leaves
+from jaxrl.core.images import channel_axis
+from jaxrl.core.spaces import ImageLayout, leaves, map_leaves
 
 Convolutions = tuple[tuple[int, int, int], ...]  # the channels, kernel size and stride of each
 

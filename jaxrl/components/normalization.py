@@ -15,8 +15,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxrl.core import ArraySpace, Box, Fields, Space, Transition, field
-from jaxrl.core.images import ImageLayout, channel_axis
-from jaxrl.core.spaces import map_leaves, map_spaces
+from jaxrl.core.images import channel_axis, holds_pixels
+from jaxrl.core.spaces import ImageLayout, map_leaves, map_spaces
 
 CLIP = 10.0  # standard deviations
 RETURN_SIZE = 3.0  # the root mean square of the scaled returns
@@ -69,7 +69,7 @@ class Moments(NamedTuple):
 
 
 class Standardizer(struct.PyTreeNode):
-    """Standardizes each box in an observation. Images and discrete values pass unchanged.
+    """Standardizes each box in an observation. Pixels and discrete values pass unchanged.
 
     Attributes:
         space: The space of the observations.
@@ -99,7 +99,7 @@ class Standardizer(struct.PyTreeNode):
         count = self.count + (new := len(jax.tree.leaves(samples)[0]))
 
         def update(_: ArraySpace, moments: Moments | None, values: Array) -> Moments | None:
-            return moments and moments.update(values, new / count)
+            return None if moments is None else moments.update(values, new / count)
 
         moments = map_leaves(update, self.space, self.moments, samples)
         return self.replace(moments=moments, count=count)
@@ -109,7 +109,7 @@ class Standardizer(struct.PyTreeNode):
         if self.count is None:
             return observation
         return map_leaves(
-            lambda _, moments, x: moments.standardize(x) if moments else x,
+            lambda _, moments, x: x if moments is None else moments.standardize(x),
             self.space,
             self.moments,
             observation,
@@ -120,16 +120,18 @@ def standardized(settings: StandardizationSettings, space: Space, images: ImageL
     """Returns the space of what a `Standardizer` gives, in which its boxes have no bounds."""
 
     def unbounded(leaf: ArraySpace) -> ArraySpace:
-        return Box(-np.inf, np.inf, leaf.shape) if _applies(settings, leaf, images) else leaf
+        if isinstance(leaf, Box) and _applies(settings, leaf, images):
+            return Box(-np.inf, np.inf, leaf.shape, layout=leaf.layout)
+        return leaf
 
     return map_spaces(unbounded, space)
 
 
 def _applies(settings: StandardizationSettings, leaf: ArraySpace, images: ImageLayout) -> bool:
-    """An image keeps its fixed encoding, unless it has no bounds that could give its scale."""
+    """Pixels have no units, so they keep their fixed encoding."""
     if not (settings.standardize and isinstance(leaf, Box)):
         return False
-    return channel_axis(leaf, images) is None or not leaf.bounded.all()
+    return channel_axis(leaf, images) is None or not holds_pixels(leaf)
 
 
 class ReturnStatistics(NamedTuple):
@@ -192,7 +194,7 @@ class Normalizer(NamedTuple):
 
     def update(self, steps: Transition, gamma: ArrayLike) -> "Normalizer":
         """Takes in transitions with any leading axes. Call it before learning from them."""
-        returns = self.returns and self.returns.update(steps, gamma)
+        returns = None if self.returns is None else self.returns.update(steps, gamma)
         return Normalizer(self.standardizer.update(steps.observation), returns)
 
 
@@ -205,7 +207,7 @@ def init(settings: NormalizationSettings, space: Space) -> Normalizer:
 def reward_scale(settings: NormalizationSettings, normalizer: Normalizer) -> Array:
     """Returns the current factor on the rewards, and so on the values that the network gives."""
     returns = normalizer.returns
-    return returns.reward_scale if returns else jnp.float32(settings.reward_scale)
+    return jnp.float32(settings.reward_scale) if returns is None else returns.reward_scale
 
 
 def normalize(settings: NormalizationSettings, normalizer: Normalizer, steps: Any) -> Any:
@@ -219,4 +221,5 @@ def normalize(settings: NormalizationSettings, normalizer: Normalizer, steps: An
 
 def loss_metric(normalizer: Normalizer, loss: Array) -> dict[str, Array]:
     """Returns the metric `loss`. An adaptive scale is undone, as for a squared error."""
-    return {"loss": loss / normalizer.returns.reward_scale**2 if normalizer.returns else loss}
+    returns = normalizer.returns
+    return {"loss": loss if returns is None else loss / returns.reward_scale**2}

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
-from flax import struct
+from flax import struct, traverse_util
 from jax import Array
 
 from jaxrl import rules
@@ -21,7 +21,7 @@ from jaxrl.components.requirements import num_actions
 from jaxrl.components.tables import index_of
 from jaxrl.core import ArraySpace, Dict, Discrete, Env, InputError, Policy, Space
 from jaxrl.core.noise import Uniform, draw, sample
-from jaxrl.core.spaces import describe_range, leaves, map_leaves, named_leaves, outside
+from jaxrl.core.spaces import describe_range, leaves, named_leaves, outside
 
 ACTIONS_AT_ONCE = 16  # whose afterstates are valued together
 
@@ -146,7 +146,13 @@ def choose_action(probabilities: Array, key: Array | None) -> Array:
     if key is None:
         return jnp.int32(jnp.argmax(probabilities, axis=-1))
     batch = probabilities.shape[:-1]
-    return _batched(sample, len(batch))(probabilities, draw(Uniform(batch), key))
+    one_each = bool(batch) and key.shape == batch and _is_key(key)
+    noise = (
+        _batched(lambda x: draw(Uniform(), x), len(batch))(key)
+        if one_each
+        else draw(Uniform(batch), key)
+    )
+    return _batched(sample, len(batch))(probabilities, noise)
 
 
 def look_up(table: Array, space: Dict | None, observation: Any) -> Array:
@@ -167,23 +173,37 @@ def check_observation(space: Space, observation: Any) -> Any:
     """
     wanted, given = named_leaves(space, "observation"), named_leaves(observation, "observation")
     if wanted.keys() != given.keys():
-        raise InputError(f"The policy needs {', '.join(wanted)}, and was given {', '.join(given)}.")
-    batches = {_check_leaf(name, wanted[name], given[name]) for name in wanted}
-    if len(batches) > 1:
+        missing, extra = (
+            ", ".join(sorted(x - y.keys()))
+            for x, y in ((wanted.keys(), given), (given.keys(), wanted))
+        )
+        parts = f"needs {missing}" * bool(missing), f"cannot take {extra}" * bool(extra)
+        raise InputError(f"The policy {', and '.join(filter(None, parts))}.")
+    arrays = {name: _checked(name, wanted[name], given[name]) for name in wanted}
+    if len(batches := {_batch_shape(wanted[name], x) for name, x in arrays.items()}) > 1:
         raise InputError(f"The entries of the observation have the batch shapes {sorted(batches)}.")
-    return map_leaves(lambda _, x: jnp.asarray(x), space, observation)
+    return traverse_util.unflatten_dict(arrays, sep=".")["observation"]
 
 
-def _check_leaf(name: str, space: ArraySpace, value: Any) -> tuple[int, ...]:
-    """Checks one leaf of an observation, and returns its batch shape."""
-    shape = jnp.asarray(value).shape
-    if shape[max(0, len(shape) - len(space.shape)) :] != space.shape:
-        raise InputError(f"An {name} has the shape {space.shape}, and this has {shape}.")
-    if isinstance(space, Discrete) and not isinstance(value, jax.core.Tracer):
+def _checked(name: str, space: ArraySpace, value: Any) -> Array:
+    subject = "An observation" if name == "observation" else name
+    plain = not isinstance(value, Array | np.ndarray) and space.dtype.kind == "f"
+    array = jnp.asarray(value, float if plain else None)  # A Python int may not fit an int32.
+    if array.shape[max(0, array.ndim - len(space.shape)) :] != space.shape:
+        raise InputError(f"{subject} has the shape {space.shape}, and this has {array.shape}.")
+    if not any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(value)):
         values = np.asarray(value)
-        if values.dtype.kind not in "iu" or outside(space, values.ravel()).any():
-            raise InputError(f"An {name} is a whole number {describe_range(space)}, not {values}.")
-    return shape[: len(shape) - len(space.shape)]
+        if not np.isfinite(values).all():
+            raise InputError(f"{subject} should be finite, and this is {values}.")
+        if isinstance(space, Discrete) and (
+            values.dtype.kind not in "iu" or outside(space, values.ravel()).any()
+        ):
+            raise InputError(f"{subject} is a whole number {describe_range(space)}, not {values}.")
+    return array
+
+
+def _is_key(value: Any) -> bool:
+    return isinstance(value, Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
 
 
 def _batch_shape(space: Space, observation: Any) -> tuple[int, ...]:
@@ -192,7 +212,10 @@ def _batch_shape(space: Space, observation: Any) -> tuple[int, ...]:
 
 
 def _greedy(q: Array, mask: Array | None) -> Array:
-    mask = None if mask is None else jnp.broadcast_to(jnp.asarray(mask, bool), q.shape)
+    if mask is not None:
+        if _is_key(mask) or jnp.asarray(mask).shape[-1:] != q.shape[-1:]:
+            raise InputError(f"A mask has a flag for each of {q.shape[-1]} actions, not {mask}.")
+        mask = jnp.broadcast_to(jnp.asarray(mask, bool), q.shape)
     return _batched(rules.greedy, q.ndim - 1)(q, mask)
 
 

@@ -79,7 +79,7 @@ class Experiment:
                     "sweep", "changes the spaces, so one dataset cannot fit all points."
                 )
             self.data = read_data(self.points[0].env, request.data)
-            for point in self.points:
+            for point in () if request.is_stored else self.points:
                 point.agent.check_data(point.env, self.data)
 
     @property

@@ -42,7 +42,16 @@ def _differ(agent: type, stored: Mapping[str, Any]) -> bool:
 @functools.cache
 def _subclass(cls: type, defaults: str) -> Any:
     by_class = {REGISTRY[name]: stored for name, stored in json.loads(defaults).items()}
-    within = other_defaults(lambda agent: by_class.get(agent, {}))
+
+    def defaults_of(agent: type) -> dict[str, Any]:
+        """A subclass of a built-in agent keeps the defaults that it sets itself."""
+        for position, base in enumerate(agent.__mro__):
+            if base in by_class:
+                own = {name for x in agent.__mro__[:position] for name in vars(x)}
+                return {name: x for name, x in by_class[base].items() if name not in own}
+        return {}
+
+    within = other_defaults(defaults_of)
     own = (x for x in cls.__mro__ if x.__module__.partition(".")[0] != "jaxrl")
     methods: dict[str, Any] = {}
     for name in {name for base in own for name in vars(base) if not name.startswith("__")}:

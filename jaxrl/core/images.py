@@ -1,12 +1,8 @@
 """Telling which observations are images, and where their channels are."""
 
-from typing import Literal
-
 import numpy as np
 
-from jaxrl.core.spaces import ArraySpace, Box
-
-ImageLayout = Literal["auto", "channels-last", "channels-first", "none"]
+from jaxrl.core.spaces import ArraySpace, Box, ImageLayout
 
 MIN_SIDE = 5  # of a two-dimensional image. Anything smaller is more likely a table of features.
 
@@ -20,9 +16,13 @@ def channel_axis(space: ArraySpace, layout: ImageLayout = "auto") -> int | None:
         space: The space of the values.
         layout: How to read a box with three axes. With "auto", the channels come first only if that
             axis is the shortest, and a box with two axes is an image too if it holds pixels.
+            The box's own layout takes the place of "auto".
     """
+    if not isinstance(space, Box):
+        return None
+    layout = space.layout if layout == "auto" else layout
     if layout == "auto" and len(space.shape) == 2:
-        return 2 if min(space.shape) >= MIN_SIDE and _holds_pixels(space) else None
+        return 2 if min(space.shape) >= MIN_SIDE and holds_pixels(space) else None
     if layout == "none" or len(space.shape) != 3:
         return None
     if layout == "auto":
@@ -30,8 +30,7 @@ def channel_axis(space: ArraySpace, layout: ImageLayout = "auto") -> int | None:
     return 0 if layout == "channels-first" else 2
 
 
-def _holds_pixels(space: ArraySpace) -> bool:
-    """Whether the elements are bytes or booleans, or all go from 0 to 1 or from 0 to 255."""
-    assert isinstance(space, Box)
+def holds_pixels(space: Box) -> bool:
+    """Returns whether the elements are bytes or booleans, or all go from 0 to either 1 or 255."""
     usual = np.all(space.low == 0) and any(np.all(space.high == x) for x in (1, 255))
     return space.dtype.itemsize == 1 or bool(usual)

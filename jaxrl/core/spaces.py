@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, get_args
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from jaxrl.core.errors import InputError
+
+ImageLayout = Literal["auto", "channels-last", "channels-first", "none"]
 
 
 class _Space:
@@ -49,10 +51,14 @@ class Box(_Space):
         high: The upper bounds, likewise.
         shape: The shape of a value. By default, the broadcast shape of the bounds.
         dtype: The dtype of a value.
+        layout: Where the channels of an image with three axes are, or "none" if a value is not an
+            image. By default that is inferred from the shape.
 
     Raises:
         InputError: If the space is empty, or the bounds do not fit the shape or the dtype.
     """
+
+    layout: ImageLayout = "auto"
 
     def __init__(
         self,
@@ -60,6 +66,7 @@ class Box(_Space):
         high: ArrayLike,
         shape: int | Sequence[int] | None = None,
         dtype: DTypeLike = np.float32,
+        layout: ImageLayout = "auto",
     ) -> None:
         def invalid(problem: str) -> InputError:
             return InputError(f"Box({low!r}, {high!r}, {shape}) {problem}.")
@@ -81,6 +88,10 @@ class Box(_Space):
         representable = np.array_equal(np.trunc(ends), [self.low, self.high])
         if not (representable or jnp.issubdtype(self.dtype, np.floating)):
             raise invalid(f"needs finite bounds that {self.dtype} can hold")
+        if layout not in get_args(ImageLayout):
+            raise invalid(f"has the layout {layout!r}, and not one of {get_args(ImageLayout)}")
+        if layout != "auto":  # The digests of stored runs cover an instance's attributes.
+            self.layout = layout
 
     @property
     def bounded(self) -> NDArray[np.bool_]:
@@ -102,7 +113,7 @@ class Box(_Space):
         return np.where(ranged, low, np.float32(otherwise)), np.where(ranged, high, np.float32(1))
 
     def _identity(self) -> tuple[Any, ...]:
-        return self.shape, self.dtype, self.low.tobytes(), self.high.tobytes()
+        return self.shape, self.dtype, self.low.tobytes(), self.high.tobytes(), self.layout
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Box) and self._identity() == other._identity()
@@ -189,7 +200,7 @@ def map_leaves(function: Callable[..., Any], space: Space, *values: Any) -> Any:
     return {x: map_leaves(function, space[x], *(value[x] for value in values)) for x in space}
 
 
-def map_spaces(function: Callable[[ArraySpace], ArraySpace], space: Space) -> Space:
+def map_spaces(function: Callable[[ArraySpace], Space], space: Space) -> Space:
     """Returns the space in which each leaf is replaced by `function(leaf)`."""
     mapped = map_leaves(function, space)
     return Dict(mapped) if isinstance(space, Dict) else mapped

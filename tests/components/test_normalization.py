@@ -38,11 +38,11 @@ def test_a_constant_gives_zero_and_an_outlier_is_clipped():
     np.testing.assert_allclose(found(inputs), [[0, 2], [0, 10]], rtol=1e-6)
 
 
-def test_images_and_discrete_values_pass_unchanged():
+def test_pixels_and_discrete_values_pass_unchanged():
     space = Dict(
         {
             "day": Discrete(7),
-            "field": Box(-np.inf, np.inf, (3, 3, 1)),
+            "field": Box(0, 1e6, (3, 3, 1)),
             "pixels": Box(0, 255, (6, 6), np.uint8),
             "stock": Box(0, 9, (), np.int32),
         }

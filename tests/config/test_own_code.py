@@ -110,15 +110,19 @@ def test_a_cache_that_the_code_fills_is_no_change(written):
     assert sys.modules["lake"].SEEN and sources(experiment) == before
 
 
+class Inner(jaxrl.agents.DQN):
+    n_step: int = 2
+
+
 class Delegating(jaxrl.agents.Random):
-    def gamma_of_dqn(self):
-        return jaxrl.agents.DQN().gamma
+    def inner_defaults(self):
+        return [(x.gamma, x.n_step) for x in (jaxrl.agents.DQN(), Inner())]
 
 
 def test_an_agent_that_yours_creates_has_the_defaults_that_were_stored():
     values = {"env.name": "cartpole", "agent.name": Delegating, "steps": 8}
     stored = SerializedExperiment(Experiment(Request(values))).document
-    stored["defaults"]["dqn"]["gamma"] = 0.5  # as if a release had changed it since
+    stored["defaults"]["dqn"] |= {"gamma": 0.5, "n_step": 5}  # as if they had changed since
     (point,) = Experiment(Request(**stored | {"values": values})).points
-    assert point.agent.gamma_of_dqn() == 0.5
-    assert Delegating().gamma_of_dqn() == 0.99
+    assert point.agent.inner_defaults() == [(0.5, 5), (0.5, 2)]
+    assert Delegating().inner_defaults() == [(0.99, 8), (0.99, 2)]

@@ -1,12 +1,12 @@
 """The deep Q-network (Mnih et al., 2015).
 
 The agent acts epsilon-greedily, with an epsilon that decays linearly, and repeats a random action
-for a random time. After every `rollout_length` steps of each instance, it does this:
+for another step with probability `hold`. After every `rollout_length` steps of each instance:
 
 1. It folds the steps into n-step experiences and stores them in the replay buffer. An experience
-   ends with its episode, or before an action that was not greedy. It bootstraps unless the episode
-   terminated. The steps also update the running statistics by which observations are standardized
-   and rewards scaled.
+   ends with its episode, or before an action whose value was below the best. It bootstraps unless
+   the episode terminated. The steps also update the running statistics by which observations are
+   standardized and rewards scaled. The network is left to follow a change of that scale.
 2. Once `learning_starts` steps have passed and a minibatch is stored, it repeats `updates` times:
    sample a minibatch, normalize it, compute each experience's TD target, and take a gradient step
    on half the mean squared TD error. A step is Adam's, with a clipped gradient and a linearly

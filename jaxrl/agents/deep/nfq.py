@@ -173,7 +173,8 @@ class NFQ(
         """Refuses the fields that concern playing, and data without a mask that is needed."""
         playing = {"rollout_length", "fits", "buffer_size", *declarations(n_step.NStepSettings)}
         playing |= declarations(exploration.ExtendedExplorationSettings).keys()
-        for name in set(self.changed()) & playing:
+        playing -= {"n_step"} if self.n_step == 1 else set()  # Fixed data give one-step targets.
+        for name in sorted(set(self.changed()) & playing):
             raise FieldError(f"agent.{name}", "has no effect with fixed data. Remove it.")
         if data.next_mask is None and env.mask_like:
             raise FieldError("data.next_mask", "is required, since some actions may be illegal.")

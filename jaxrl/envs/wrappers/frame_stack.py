@@ -5,11 +5,13 @@ from typing import Any, Literal, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl.core import ArraySpace, Box, Discrete, FieldError, Outcome, Space, field
+from jaxrl.core import ArraySpace, Box, Dict, Discrete, FieldError, Outcome, Space, field
 from jaxrl.core.fields import INT32_MAX
 from jaxrl.core.images import channel_axis
-from jaxrl.core.spaces import leaves, map_leaves, map_spaces
+from jaxrl.core.spaces import ImageLayout, leaves, map_leaves, map_spaces
 from jaxrl.envs.wrappers.base import Wrapper
+
+_LAYOUTS: dict[int | None, ImageLayout] = {0: "channels-first", 2: "channels-last", None: "none"}
 
 
 class Stacked(NamedTuple):
@@ -25,7 +27,7 @@ class FrameStack(Wrapper):
     At the start of an episode, the first observation fills the whole stack. Images are concatenated
     along their channels, and other arrays along their last axis. Discrete observations become the
     digits of one number, so that tabular agents can use them. Each entry of a dictionary has a
-    stack of its own.
+    stack of its own, which for a discrete entry is a dictionary of its frames, from "00" up.
     """
 
     frames: int = field(4, ge=1, le=64, help="Number of observations in a stack.")
@@ -44,14 +46,7 @@ class FrameStack(Wrapper):
     @property
     def observation_space(self) -> Space:
         """The space of a whole stack."""
-
-        def stacked(space: ArraySpace) -> ArraySpace:
-            if isinstance(space, Discrete):
-                return Discrete(space.n**self.frames)
-            low, high = (self._tiled(space, x) for x in (space.low, space.high))
-            return Box(low, high, dtype=space.dtype)
-
-        return map_spaces(stacked, self.inner.observation_space)
+        return map_spaces(self._stacked, self.inner.observation_space)
 
     @property
     def binary_rewards(self) -> bool:
@@ -77,23 +72,48 @@ class FrameStack(Wrapper):
         """Returns the stack."""
         return state.observation
 
-    def _filled(self, space: ArraySpace, frame: Any) -> Array:
-        if isinstance(space, Discrete):
-            return jnp.asarray(frame) * sum(space.n**digit for digit in range(self.frames))
-        return self._tiled(space, jnp.asarray(frame))
+    @property
+    def _names(self) -> list[str]:
+        """The names of a discrete entry's frames. A lone discrete observation has none."""
+        nested = isinstance(self.inner.observation_space, Dict)
+        return [f"{frame:02}" for frame in range(self.frames)] if nested else []
 
-    def _pushed(self, space: ArraySpace, stack: Array, frame: Any) -> Array:
+    def _stacked(self, space: ArraySpace) -> Space:
         if isinstance(space, Discrete):
-            return stack % space.n ** (self.frames - 1) * space.n + frame
-        frame, axis = self._aligned(space, jnp.asarray(frame))
-        return jnp.concatenate([jnp.split(stack, [frame.shape[axis]], axis)[1], frame], axis)
+            return (
+                Dict(dict.fromkeys(self._names, space))
+                if self._names
+                else Discrete(space.n**self.frames)
+            )
+        low, high = (self._tiled(space, x) for x in (space.low, space.high))
+        # The layout is declared, because the shape of a stack may suggest another.
+        layout = _LAYOUTS[channel_axis(space)] if self.stack_axis == "channels" else "auto"
+        return Box(low, high, dtype=space.dtype, layout=layout)
 
-    def _tiled(self, space: ArraySpace, frame: Any) -> Any:
+    def _filled(self, space: ArraySpace, frame: Any) -> Any:
+        frame = jnp.asarray(frame)
+        if isinstance(space, Box):
+            return self._tiled(space, frame)
+        if self._names:
+            return dict.fromkeys(self._names, frame)
+        return frame * sum(space.n**digit for digit in range(self.frames))
+
+    def _pushed(self, space: ArraySpace, stack: Any, frame: Any) -> Any:
+        frame = jnp.asarray(frame)
+        if isinstance(space, Box):
+            frame, axis = self._aligned(space, frame)
+            return jnp.concatenate([jnp.split(stack, [frame.shape[axis]], axis)[1], frame], axis)
+        if names := self._names:
+            return dict(zip(names, [*(stack[x] for x in names[1:]), frame], strict=True))
+        return stack % space.n ** (self.frames - 1) * space.n + frame
+
+    def _tiled(self, space: Box, frame: Any) -> Any:
         frame, axis = self._aligned(space, frame)
         return frame.__array_namespace__().concat([frame] * self.frames, axis=axis)
 
-    def _aligned(self, space: ArraySpace, frame: Any) -> tuple[Any, int]:
+    def _aligned(self, space: Box, frame: Any) -> tuple[Any, int]:
         """Returns a frame with the axes of a stack, and the axis along which it is stacked."""
         axis = channel_axis(space) if self.stack_axis == "channels" else None
-        lacks_it = frame.ndim == (axis or 0)
-        return frame[..., None] if lacks_it else frame, -1 if axis is None else axis
+        if axis is None:
+            return frame.reshape(space.shape or 1), -1
+        return frame[..., None] if frame.ndim == 2 else frame, axis
