@@ -38,6 +38,8 @@ benchmarks: $(VENV)/installed
 
 results: $(VENV)/installed-gymnax
 	$(BIN)/python -m benchmarks.presets
+	$(BIN)/python -m benchmarks.problems
+	$(BIN)/python -m benchmarks.units
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -5,7 +5,8 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-HOME = Path(__file__).parent / ".peers"
+ROOT = Path(__file__).parent.parent
+HOME = ROOT / "benchmarks/.peers"
 
 
 def requirements(library: str, backend: str) -> list[str]:
@@ -17,6 +18,7 @@ def requirements(library: str, backend: str) -> list[str]:
         "quantecon": ["quantecon>=0.8"],
         "rejax": ["rejax==0.1.3", "gymnax==0.0.9", f"{jax}=={ours}"],
         "stable-baselines3": ["stable-baselines3>=2.7", "torch==2.13.0"],
+        "stable-baselines3-adapted": ["stable-baselines3>=2.7", "torch==2.13.0", f"-e{ROOT}"],
     }[library]
 
 
@@ -27,7 +29,7 @@ def python_of(library: str, backend: str) -> Path:
     folder = HOME / f"{library}-{sys.implementation.cache_tag}"
     python, receipt = folder / "bin/python", folder / "installed"
     wanted = requirements(library, backend)
-    if not receipt.exists() or receipt.read_text().split() != wanted:
+    if not receipt.exists() or receipt.read_text().splitlines() != wanted:
         print(f"installing {' '.join(wanted)}", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
         install = [python, "-m", "pip", "install", "--quiet", *wanted]

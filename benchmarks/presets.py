@@ -12,6 +12,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from scipy import stats
+
 from benchmarks.measure import hardware
 from benchmarks.pages import DOCS, filled, markdown
 from jaxrl.config import registry
@@ -93,8 +95,14 @@ def page(document: dict[str, Any]) -> str:
         ),
         *(_match(name, x) for name, x in sorted(document["matches"].items())),
     ]
+    units = [
+        ("Units", *(f"{x} {y}" for x in ("DQN", "PQN") for y in ("solved", "mean", "interval"))),
+        *((x["name"], *_solved(x["dqn"]), *_solved(x["pqn"])) for x in document.get("units", [])),
+    ]
     parts = {
         "matches": markdown(matches),
+        "problems": _problems(document.get("problems", {})),
+        "units": markdown(units),
         "machine": "; ".join(sorted({result["machine"] for result in results.values()})) + ".",
         "presets": markdown(presets),
         "published": markdown(published),
@@ -143,6 +151,35 @@ def _row(name: str, result: dict[str, Any]) -> tuple[str, ...]:
 def _match(name: str, result: dict[str, Any]) -> tuple[str, ...]:
     rates = ("{:.1%} ({:.1%} to {:.1%})".format(*result[x]) for x in ("pubeval", "gnubg"))
     return f"`{name}`", f"{result['trained']:,}", f"{result['games_per_second']:.0f}", *rates
+
+
+def _solved(result: dict[str, Any]) -> tuple[str, ...]:
+    mean, interval = numbers.score(result["mean"]), numbers.interval(result["interval"])
+    return str(result["solved"]), mean, interval
+
+
+def _problems(rows: dict[str, Any]) -> str:
+    """Each agent's mean normalized score on each problem, and interquartile means over all runs."""
+    names = {"dqn": "DQN", "pqn": "PQN", "stable-baselines3": "Stable-Baselines3 DQN"}
+    rows = {name: x for name, x in rows.items() if x.keys() >= names.keys()}
+
+    def scores(row: dict[str, Any], agent: str) -> list[float]:
+        return [(x - row["random"]) / (row["reference"] - row["random"]) for x in row[agent]]
+
+    def overall(title: str, chosen: list[dict[str, Any]]) -> tuple[str, ...]:
+        pooled = ([x for row in chosen for x in scores(row, agent)] for agent in names)
+        return f"**{title}**", "", "", *(f"**{stats.trim_mean(x, 0.25):.2f}**" for x in pooled)
+
+    table = [("Problem", "Random", "Reference", *names.values())]
+    for held_out, title in enumerate(("IQM, used for tuning", "IQM, held out")):
+        group = {name: x for name, x in sorted(rows.items()) if x["held_out"] == held_out}
+        for name, row in group.items():
+            each = [scores(row, agent) for agent in names]
+            figures = (f"{statistics.fmean(x):.2f} ({min(x):.2f})" for x in each)
+            ends = map(numbers.score, (row["random"], row["reference"]))
+            table.append((f"`{name}`", *ends, *figures))
+        table.append(overall(title, list(group.values())))
+    return markdown([*table, overall("IQM, all", list(rows.values()))])
 
 
 def _with_steps(point: dict[str, Any]) -> str:

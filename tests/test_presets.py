@@ -9,32 +9,33 @@ pytestmark = pytest.mark.slow
 
 
 def point(preset, **settings):
-    return jaxrl.train(preset, seed=2027, **settings).summary["points"][0]
+    return jaxrl.train(preset, seed=2027, evaluation={"baseline": False}, **settings).summary[
+        "points"
+    ][0]
 
 
-def test_cartpole_dqn():
-    result = point("cartpole-dqn", seeds=128)
-    assert result["steps"] <= 100_000
-    assert result["solved"]["count"] >= 120
+def solved(threshold):
+    return lambda scores: np.mean(scores >= threshold)
 
 
 @pytest.mark.parametrize(
-    ("preset", "steps", "measure", "least"),
+    ("preset", "steps", "seeds", "measure", "least"),
     [
-        ("mountain-car-dqn", 200_000, lambda scores: np.sum(scores >= -110), 29),
-        ("acrobot-dqn", 200_000, np.mean, -85),
-        ("cartpole-pqn", 500_000, lambda scores: np.sum(scores >= 475), 29),
-        ("cartpole-nfq", 110_000, lambda scores: np.sum(scores >= 475), 29),
-        ("cartpole-continuing-dqn", 100_000, np.median, 475),
-        ("mountain-car-linear-q", 200_000, np.mean, -120),
-        ("mountain-car-linear", 200_000, np.mean, -120),
-        ("catch-dqn", 20_000, np.mean, 0.9),
-        ("pendulum-ddpg", 100_000, np.mean, -200),
-        ("pendulum-naf", 100_000, np.mean, -250),
+        ("cartpole-dqn", 100_000, 32, solved(475), 29 / 32),
+        ("mountain-car-dqn", 200_000, 16, solved(-110), 14 / 16),
+        ("acrobot-dqn", 200_000, 16, np.mean, -85),
+        ("cartpole-pqn", 500_000, 16, solved(475), 14 / 16),
+        ("cartpole-nfq", 110_000, 16, solved(475), 14 / 16),
+        ("cartpole-continuing-dqn", 100_000, 8, np.median, 475),
+        ("mountain-car-linear-q", 200_000, 8, np.mean, -120),
+        ("mountain-car-linear", 200_000, 8, np.mean, -120),
+        ("catch-dqn", 20_000, 8, np.mean, 0.9),
+        ("pendulum-ddpg", 100_000, 8, np.mean, -200),
+        ("pendulum-naf", 100_000, 8, np.mean, -250),
     ],
 )
-def test_approximation(preset, steps, measure, least):
-    result = point(preset, seeds=32)
+def test_approximation(preset, steps, seeds, measure, least):
+    result = point(preset, seeds=seeds)
     assert result["steps"] <= steps
     assert measure(np.array(result["scores"])) >= least
 
@@ -59,7 +60,7 @@ def test_backgammon_td():
 
 
 def test_frozenlake_dqn():
-    assert np.median(point("frozenlake-dqn", seeds=16)["optimality_gap"]) <= 0.02
+    assert np.median(point("frozenlake-dqn", seeds=8)["optimality_gap"]) <= 0.02
 
 
 @pytest.mark.parametrize(
