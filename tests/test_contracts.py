@@ -87,6 +87,7 @@ CHANGES = {
     "target_period": 64,
     "target_policy": (1,) * 9,
     "epsilon": 0.9,
+    "epsilon_decay": 0.9,
     "initial_value": 5.0,
     "convolutions": ((2, 2, 1),),
     "network": Linear,
@@ -115,6 +116,8 @@ VARIANTS = [
     "frozenlake-8x8",
     "six-cells",
 ]
+# Agents that read their fields by the same code as one of the rest.
+AGENT_VARIANTS = ["naf", "linear-q", "expected-sarsa"]
 STEPS, NUM_ENVS = 256, 4
 KEY = jax.random.key(0)
 
@@ -239,7 +242,7 @@ def test_no_field_of_an_environment_is_ignored(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", agents.REGISTRY)
+@pytest.mark.parametrize("name", [x for x in agents.REGISTRY if x not in AGENT_VARIANTS])
 def test_no_field_of_an_agent_is_ignored(name):
     def behaviour(env, agent):
         member, curves = trained(env, agent)

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from jaxrl.backend.compiler import compiler_options
 from jaxrl.cli.commands import app
 from jaxrl.config.experiment import Experiment
 from jaxrl.config.reading import read_config
@@ -46,6 +47,8 @@ def small(monkeypatch):
         FULL_SIZE(self, dataclasses.replace(request, values=values))
 
     monkeypatch.setattr(Experiment, "__init__", shrunk)
+    # Such runs are too brief to repay optimizing their programs.
+    monkeypatch.setattr("jaxrl.backend.layout.compiler_options", lambda _: compiler_options(True))
 
 
 @pytest.fixture(autouse=True)

@@ -50,8 +50,10 @@ def test_tic_tac_toe_afterstate():
     assert np.mean(point("tic-tac-toe-afterstate", seeds=64)["optimality_gap"]) <= 0.01
 
 
-def test_backgammon_td():
-    run = jaxrl.train("backgammon-td", seed=2027, seeds=1)
+def test_backgammon_td_at_half_its_steps():
+    run = jaxrl.train(
+        "backgammon-td", steps=1_000_000, seed=2027, seeds=1, evaluation={"baseline": False}
+    )
     assert run.evaluate(episodes=1000)["mean"] >= 0.95
     pytest.importorskip("gnubg_nn")
     from benchmarks import backgammon

@@ -83,7 +83,11 @@ CASES = [
     ("dqn", PLAIN | REPLAY, GREEDY),
     ("pqn", PLAIN | NETWORK | {"rollout_length": 8, "minibatches": 2, "epochs": 2}, PENG),
     ("afterstate", ACTING, GREEDY),
-    ("td-gammon", ACTING | NETWORK | {"exploration": "epsilon-greedy"}, EXPLORING),
+    (
+        "td-gammon",
+        ACTING | NETWORK | {"exploration": "epsilon-greedy", "rollout_length": 2},
+        EXPLORING,
+    ),
     ("nfq", PLAIN | NETWORK | {"updates": 20}, GREEDY),
 ]
 SWITCHES = [

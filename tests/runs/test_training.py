@@ -104,7 +104,7 @@ def test_all_points_are_evaluated_at_the_largest_gamma():
     run = jaxrl.train(
         OneState(time_limit=3),
         AGENT,
-        steps=64,
+        steps=128,
         confirm_points=0,
         seeds=1,
         sweep={"agent.gamma": [0.1, 0.5]},

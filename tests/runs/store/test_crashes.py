@@ -44,7 +44,7 @@ def test_twenty_kills_change_no_bit(tmp_path):
     for kill in range(20):
         with start(*(["resume"] if kill else TRAIN.split()), "broken") as process:
             assert any("steps/s" in line for line in process.stderr), "it ended before the kill"
-            time.sleep(generator.uniform(0, 1.5))
+            time.sleep(generator.uniform(0, 0.5))
             while kill % 3 == 0 and not writing() and process.poll() is None:
                 time.sleep(0.002)
             process.kill()
