@@ -58,7 +58,7 @@ CASES = [
 
 @pytest.mark.parametrize(
     ("name", "settings"),
-    [pytest.param(*x, id=x[0], marks=[slow] * (i > 1)) for i, x in enumerate(CASES)],
+    [pytest.param(*x, id=x[0], marks=[slow] * (i > 0)) for i, x in enumerate(CASES)],
 )
 def test_powers_of_two_change_no_action_of_training(name, settings):
     agent = agents.REGISTRY[name](**settings)
