@@ -1,16 +1,18 @@
-"""Gives the built-in agents that a user's own agent creates the defaults of a stored run.
+"""Gives the built-in agents that a user's own agent creates or holds the defaults of a stored run.
 
 Such an agent's network and state follow from those defaults, which a later release may change.
 """
 
+import contextlib
 import functools
 import inspect
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from jaxrl.agents import REGISTRY
 from jaxrl.config import registry
+from jaxrl.core import Agent
 from jaxrl.core.fields import declarations, other_defaults, subclass
 
 
@@ -51,12 +53,41 @@ def _subclass(cls: type, defaults: str) -> Any:
                 return {name: x for name, x in by_class[base].items() if name not in own}
         return {}
 
-    within = other_defaults(defaults_of)
+    def remade(namespace: Mapping[str, Any]) -> dict[str, Any]:
+        """Creates the agents among some constants again, from the fields that they were given."""
+        held = {name: x for name, x in namespace.items() if isinstance(x, Agent)}
+        held = {name: x for name, x in held.items() if defaults_of(type(x))}
+        with other_defaults(defaults_of):
+            return {
+                name: type(x)(**{y: getattr(x, y) for y in x.given()}) for name, x in held.items()
+            }
+
+    def within(method: Any) -> Any:
+        @functools.wraps(method)
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            module = inspect.unwrap(method).__globals__
+            with other_defaults(defaults_of), _replacing(module, remade(module)):
+                return method(*arguments, **keywords)
+
+        return call
+
     own = (x for x in cls.__mro__ if x.__module__.partition(".")[0] != "jaxrl")
-    methods: dict[str, Any] = {}
-    for name in {name for base in own for name in vars(base) if not name.startswith("__")}:
-        if inspect.isfunction(member := inspect.getattr_static(cls, name)):
-            methods[name] = within(member)
-        elif isinstance(member, property) and member.fget:
-            methods[name] = property(within(member.fget))
-    return subclass(cls.__name__, cls, {}, known_as=registry.name_of(cls), **methods)
+    names = {name for base in own for name in vars(base) if not name.startswith("__")}
+    members = {name: inspect.getattr_static(cls, name) for name in names - declarations(cls).keys()}
+    changes = remade(members)
+    for name, member in members.items():
+        if inspect.isfunction(member):
+            changes[name] = within(member)
+        elif isinstance(member, property) and inspect.isfunction(member.fget):
+            changes[name] = property(within(member.fget))
+    return subclass(cls.__name__, cls, {}, known_as=registry.name_of(cls), **changes)
+
+
+@contextlib.contextmanager
+def _replacing(namespace: dict[str, Any], values: dict[str, Any]) -> Iterator[None]:
+    before = {name: namespace[name] for name in values}
+    namespace |= values
+    try:
+        yield
+    finally:
+        namespace |= before

@@ -114,9 +114,14 @@ class Inner(jaxrl.agents.DQN):
     n_step: int = 2
 
 
+HELD = jaxrl.agents.DQN(gamma=0.99)
+
+
 class Delegating(jaxrl.agents.Random):
+    held = jaxrl.agents.DQN()
+
     def inner_defaults(self):
-        return [(x.gamma, x.n_step) for x in (jaxrl.agents.DQN(), Inner())]
+        return [(x.gamma, x.n_step) for x in (jaxrl.agents.DQN(), Inner(), self.held, HELD)]
 
 
 def test_an_agent_that_yours_creates_has_the_defaults_that_were_stored():
@@ -124,5 +129,5 @@ def test_an_agent_that_yours_creates_has_the_defaults_that_were_stored():
     stored = SerializedExperiment(Experiment(Request(values))).document
     stored["defaults"]["dqn"] |= {"gamma": 0.5, "n_step": 5}  # as if they had changed since
     (point,) = Experiment(Request(**stored | {"values": values})).points
-    assert point.agent.inner_defaults() == [(0.5, 5), (0.5, 2)]
-    assert Delegating().inner_defaults() == [(0.99, 8), (0.99, 2)]
+    assert point.agent.inner_defaults() == [(0.5, 5), (0.5, 2), (0.5, 5), (0.99, 5)]
+    assert Delegating().inner_defaults() == [(0.99, 8), (0.99, 2), (0.99, 8), (0.99, 8)]
