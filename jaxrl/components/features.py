@@ -14,7 +14,8 @@ import numpy as np
 from jax import Array
 
 from jaxrl.components.normalization import StandardizationSettings, Standardizer, standardized
-from jaxrl.components.requirements import num_actions, state_shape
+from jaxrl.components.requirements import is_discrete, num_actions, state_shape
+from jaxrl.components.tables import flat_index
 from jaxrl.core import ArraySpace, Discrete, Env, FieldError, InputError, Space, field
 from jaxrl.core.callables import CallableSpec
 from jaxrl.core.errors import suggest
@@ -77,9 +78,8 @@ class OneHot(Features):
 
     def __call__(self, observation: Any) -> Array:
         """Returns a feature for each observation in the space, of which one is 1."""
-        shape = state_shape(self.space)
-        index = jnp.ravel_multi_index(jax.tree.leaves(observation), shape, mode="clip")
-        return jax.nn.one_hot(index, math.prod(shape), dtype=jnp.float32)
+        count = math.prod(state_shape(self.space))
+        return jax.nn.one_hot(flat_index(self.space, observation), count, dtype=jnp.float32)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -156,7 +156,7 @@ def build(settings: FeatureSettings, space: Space) -> Features:
     """
     if isinstance(settings.features, CallableSpec):
         return Custom(space, settings.features)
-    if _is_discrete(space):
+    if is_discrete(space):
         return OneHot(space)
     space, width = standardized(settings, space, "none"), WIDTH if settings.standardize else 1.0
     if settings.features == "fourier":
@@ -173,7 +173,7 @@ def standardizer(settings: FeatureSettings, space: Space) -> Standardizer:
 def check_env(settings: FeatureSettings, env: Env) -> None:
     """Raises `InputError` if the features of `settings` do not fit `env`."""
     kind, actions, space = settings.features, num_actions(env), env.observation_space
-    discrete = _is_discrete(space)
+    discrete = is_discrete(space)
     if kind in KINDS and discrete != (kind == "one-hot"):
         other = "one-hot" if discrete else "tiles"
         raise FieldError("agent.features", f"{kind} does not fit {space}. Try {other}.")
@@ -188,10 +188,6 @@ def check_env(settings: FeatureSettings, env: Env) -> None:
             if not shape or not shape[-1] or shape[:-1] not in ((), (actions,)):
                 wanted = f"[features] or [{actions}, features]"
                 raise ContractError(f"should give {wanted}, not {shape}.")
-
-
-def _is_discrete(space: Space) -> bool:
-    return all(isinstance(x, Discrete) for x in leaves(space))
 
 
 def _dimensions(space: Space) -> int:

@@ -20,7 +20,7 @@ from jaxrl.components.optimizers import TrainState
 from jaxrl.components.requirements import num_actions
 from jaxrl.components.tables import index_of
 from jaxrl.core import ArraySpace, Dict, Discrete, Env, InputError, Policy, Space
-from jaxrl.core.noise import Uniform, draw, sample
+from jaxrl.core.noise import Uniform, draw, is_key, sample
 from jaxrl.core.spaces import describe_range, leaves, named_leaves, outside
 
 ACTIONS_AT_ONCE = 16  # whose afterstates are valued together
@@ -146,7 +146,7 @@ def choose_action(probabilities: Array, key: Array | None) -> Array:
     if key is None:
         return jnp.int32(jnp.argmax(probabilities, axis=-1))
     batch = probabilities.shape[:-1]
-    one_each = bool(batch) and key.shape == batch and _is_key(key)
+    one_each = bool(batch) and key.shape == batch and is_key(key)
     noise = (
         _batched(lambda x: draw(Uniform(), x), len(batch))(key)
         if one_each
@@ -173,10 +173,8 @@ def check_observation(space: Space, observation: Any) -> Any:
     """
     wanted, given = named_leaves(space, "observation"), named_leaves(observation, "observation")
     if wanted.keys() != given.keys():
-        missing, extra = (
-            ", ".join(sorted(x - y.keys()))
-            for x, y in ((wanted.keys(), given), (given.keys(), wanted))
-        )
+        missing = ", ".join(name for name in wanted if name not in given)
+        extra = ", ".join(name for name in given if name not in wanted)
         parts = f"needs {missing}" * bool(missing), f"cannot take {extra}" * bool(extra)
         raise InputError(f"The policy {', and '.join(filter(None, parts))}.")
     arrays = {name: _checked(name, wanted[name], given[name]) for name in wanted}
@@ -202,10 +200,6 @@ def _checked(name: str, space: ArraySpace, value: Any) -> Array:
     return array
 
 
-def _is_key(value: Any) -> bool:
-    return isinstance(value, Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
-
-
 def _batch_shape(space: Space, observation: Any) -> tuple[int, ...]:
     shape = np.shape(next(iter(named_leaves(observation).values())))
     return shape[: len(shape) - len(leaves(space)[0].shape)]
@@ -213,7 +207,7 @@ def _batch_shape(space: Space, observation: Any) -> tuple[int, ...]:
 
 def _greedy(q: Array, mask: Array | None) -> Array:
     if mask is not None:
-        if _is_key(mask) or jnp.asarray(mask).shape[-1:] != q.shape[-1:]:
+        if is_key(mask) or jnp.asarray(mask).shape[-1:] != q.shape[-1:]:
             raise InputError(f"A mask has a flag for each of {q.shape[-1]} actions, not {mask}.")
         mask = jnp.broadcast_to(jnp.asarray(mask, bool), q.shape)
     return _batched(rules.greedy, q.ndim - 1)(q, mask)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
@@ -11,7 +10,7 @@ from jaxrl.components import sum_tree
 from jaxrl.components.buffer import Batch, ReplayBuffer, num_slots
 from jaxrl.components.n_step import Experience
 from jaxrl.core import Budget, Clock, Env, FieldError, Fields, Transition, field, schedules
-from jaxrl.core.noise import Bits, Uniform, draw
+from jaxrl.core.noise import Bits, Uniform, draw, is_key
 
 PRIORITY_OFFSET = 1e-3  # added to each error, so that every experience may be sampled again
 _REPLAY = {"replay": True}
@@ -87,7 +86,7 @@ def sample(settings: ReplaySettings, buffer: ReplayBuffer, noise: Array, clock: 
     Returns:
         The batch. With priorities p, its weights are (the lowest p in the batch / p) ** beta.
     """
-    if jax.dtypes.issubdtype(noise.dtype, jax.dtypes.prng_key):
+    if is_key(noise):
         noise = draw(sample_noise(settings, clock.budget.num_envs), noise)[0]
     if buffer.priorities is None:
         return buffer.sample(noise)

@@ -11,12 +11,16 @@ def num_actions(env: Env) -> int:
     return env.action_space.n
 
 
+def is_discrete(space: Space) -> bool:
+    """Returns whether a space is discrete, or a dictionary of discrete spaces."""
+    return all(isinstance(x, Discrete) for x in leaves(space))
+
+
 def state_shape(space: Space) -> tuple[int, ...]:
     """Returns the number of values of a discrete space, or of each in a dictionary of them."""
-    sizes = tuple(x.n for x in leaves(space) if isinstance(x, Discrete))
-    if len(sizes) < len(leaves(space)):
+    if not is_discrete(space):
         raise InputError(f"it needs discrete observations, and these are {space}.")
-    return sizes
+    return tuple(x.n for x in leaves(space) if isinstance(x, Discrete))
 
 
 def table_shape(env: Env) -> tuple[int, ...]:

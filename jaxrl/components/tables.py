@@ -69,7 +69,7 @@ class ValueTable(NamedTuple):
         values: The estimates.
         visits: The number of updates of each, or None if nothing needs it.
         residue: The compensation of Kahan's summation, without which small steps would be lost.
-        space: The dictionary space whose leaves are the first axes, or None if there is one such.
+        space: The dictionary space whose leaves are the first axes, or None for any other space.
     """
 
     values: Array
@@ -147,6 +147,11 @@ def init(settings: TableSettings, space: Space, *axes: int, counted: bool = Fals
 def index_of(observation: Any, *rest: Array) -> Index:
     """Returns the index of an observation in a table, followed by those of further axes."""
     return (*jax.tree.leaves(observation), *rest)
+
+
+def flat_index(space: Space, observation: Any) -> Array:
+    """Returns the number of an observation among all those of `space`, in row-major order."""
+    return jnp.ravel_multi_index(index_of(observation), state_shape(space), mode="clip")
 
 
 def check_env(env: Env) -> None:

@@ -23,12 +23,14 @@ def with_stored_defaults(cls: type, defaults: Mapping[str, Mapping[str, Any]]) -
         cls: The class of an agent.
         defaults: The stored defaults of classes, by name.
     """
+    if is_built_in(cls):
+        return cls
     changed = {
         name: stored
         for name, agent in REGISTRY.items()
         if (stored := defaults.get(name)) and _differ(agent, stored)
     }
-    return _subclass(cls, json.dumps(changed)) if changed and not is_built_in(cls) else cls
+    return _subclass(cls, json.dumps(changed)) if changed else cls
 
 
 def is_built_in(cls: type) -> bool:

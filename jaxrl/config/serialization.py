@@ -46,9 +46,8 @@ class SerializedExperiment:
             if declared.read
         }
         if not all(is_built_in(type(point.agent)) for point in experiment.points):
-            classes |= dict.fromkeys(
-                registry.BUILT_IN["agent"].values(), "agent"
-            )  # It may use any.
+            # A user's agent may be built on any of them.
+            classes |= dict.fromkeys(registry.BUILT_IN["agent"].values(), "agent")
         evaluation = {f"evaluation.{x}": y for x, y in experiment.evaluation.as_dict().items()}
         self.document: dict[str, Any] = {
             "values": self._table(experiment.settings.as_dict() | request.values | evaluation),

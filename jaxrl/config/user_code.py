@@ -25,6 +25,7 @@ from jaxrl.config import registry
 from jaxrl.config.experiment import Experiment
 from jaxrl.core import Box, Fields, InputError
 from jaxrl.core.callables import CallableSpec
+from jaxrl.core.noise import is_key
 from jaxrl.envs.wrappers.base import layers
 
 _WRITING = ("add", "append", "extend", "setdefault", "update")
@@ -133,7 +134,7 @@ def _unwrapped(code: Any) -> Any:
 
 def _content(value: Any, held: list[Any]) -> Any:
     """Converts a constant to JSON values, and appends its classes and functions to `held`."""
-    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+    if is_key(value):
         value = jax.random.key_data(value)
     if isinstance(value, np.ndarray | np.generic | jax.Array):
         if value.dtype.kind in "biuf":

@@ -189,3 +189,8 @@ def _multiply_high(a: Array, b: Array) -> Array:
     a_high, a_low, b_high, b_low = a >> 16, a & 0xFFFF, b >> 16, b & 0xFFFF
     middle = a_high * b_low + (a_low * b_low >> 16)
     return a_high * b_high + (middle >> 16) + (a_low * b_high + (middle & 0xFFFF) >> 16)
+
+
+def is_key(value: Any) -> bool:
+    """Returns whether a value is a typed JAX key, or an array of them."""
+    return isinstance(value, Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)

@@ -88,7 +88,7 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
 
     def _unbatched(self, result: StepResult) -> StepResult:
         observations, (reward,), (terminated,), (truncated,), info = result
-        observation = map_leaves(_first, self._stepper.env.observation_space, observations)
+        observation = map_leaves(_first, self._stepper.observation_space, observations)
         self._running = not (terminated or truncated)
         info = {name: x[0] for name, x in info.items()}
         return StepResult(observation, float(reward), bool(terminated), bool(truncated), info)
@@ -169,7 +169,7 @@ class GymnasiumVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
 
     def _with_info_masks(self, result: StepResult) -> StepResult:
         present = {f"_{name}": np.ones(self.num_envs, bool) for name in result.info}
-        observation = map_leaves(_typed, self._stepper.env.observation_space, result.observation)
+        observation = map_leaves(_typed, self._stepper.observation_space, result.observation)
         return result._replace(observation=observation, info=result.info | present)
 
 

@@ -40,6 +40,7 @@ class Stepper:
     def __init__(self, env: Env, count: int) -> None:
         check_shapes(env)
         self.env, self.count = env.for_evaluation(), count
+        self.observation_space = self.env.observation_space  # A property may build it anew.
         self._batch: Any = None
         self._start, self._step = jax.jit(self._started), jax.jit(self._stepped)
 

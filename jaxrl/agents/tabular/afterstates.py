@@ -18,10 +18,9 @@ from jaxrl.components import exploration, tables
 from jaxrl.components.exploration import NO_ACTION, Memory
 from jaxrl.components.n_step import flatten_rollout
 from jaxrl.components.policies import AfterstatePolicy
-from jaxrl.components.requirements import afterstate_space, state_shape
+from jaxrl.components.requirements import afterstate_space, is_discrete, state_shape
 from jaxrl.core import Agent, Budget, Clock, Discrete, Env, InputError, Metrics, Transition, field
 from jaxrl.core.noise import Uniform
-from jaxrl.core.spaces import leaves
 
 
 class AfterstateTable(AfterstatePolicy):
@@ -31,7 +30,7 @@ class AfterstateTable(AfterstatePolicy):
 
     def value(self, afterstate: Any) -> Array:
         """Looks the value up."""
-        return gather(self.values, _entry(self.env, afterstate))
+        return gather(self.values, tables.flat_index(afterstate_space(self.env), afterstate))
 
 
 class AfterstateState(NamedTuple):
@@ -69,9 +68,8 @@ class AfterstateLearner(exploration.ExplorationSettings, tables.TableSettings, A
             after = state.env.afterstate(step.observation, step.action)
             value = rules.pick(next_q, next_action)
             greedy = step.terminated | (value == rules.best_value(next_q, step.next_mask))
-            entry = jnp.where(
-                greedy & ~jnp.bool(after.terminated), _entry(state.env, after.observation), spare
-            )
+            entry = tables.flat_index(afterstate_space(state.env), after.observation)
+            entry = jnp.where(greedy & ~jnp.bool(after.terminated), entry, spare)
             return entry, (step.reward - after.reward, self.gamma * step.discount, value)
 
         step, spare = flatten_rollout(transitions), len(state.table.values) - 1
@@ -101,11 +99,5 @@ class AfterstateLearner(exploration.ExplorationSettings, tables.TableSettings, A
     def check_env(self, env: Env) -> None:
         """Checks that afterstates are discrete, and few enough."""
         space = afterstate_space(env)
-        discrete = all(isinstance(x, Discrete) for x in leaves(space))
-        if not discrete or math.prod(state_shape(space)) >= tables.MAX_ENTRIES:
+        if not is_discrete(space) or math.prod(state_shape(space)) >= tables.MAX_ENTRIES:
             raise InputError(f"it needs afterstates that a table can hold, and these are {space}.")
-
-
-def _entry(env: Env, afterstate: Any) -> Array:
-    shape = state_shape(afterstate_space(env))
-    return jnp.ravel_multi_index(tables.index_of(afterstate), shape, mode="clip")
