@@ -9,23 +9,22 @@ pytestmark = pytest.mark.slow
 
 
 def point(preset, **settings):
-    return jaxrl.train(preset, seed=2027, evaluation={"baseline": False}, **settings).summary[
-        "points"
-    ][0]
+    run = jaxrl.train(preset, seed=2027, evaluation={"baseline": False}, **settings)
+    return run.summary["points"][0]
 
 
 def solved(threshold):
-    return lambda scores: np.mean(scores >= threshold)
+    return lambda scores: np.sum(scores >= threshold)
 
 
 @pytest.mark.parametrize(
     ("preset", "steps", "seeds", "measure", "least"),
     [
-        ("cartpole-dqn", 100_000, 32, solved(475), 29 / 32),
-        ("mountain-car-dqn", 200_000, 16, solved(-110), 14 / 16),
+        ("cartpole-dqn", 100_000, 128, solved(475), 120),
+        ("mountain-car-dqn", 200_000, 32, solved(-110), 29),
         ("acrobot-dqn", 200_000, 16, np.mean, -85),
-        ("cartpole-pqn", 500_000, 16, solved(475), 14 / 16),
-        ("cartpole-nfq", 110_000, 16, solved(475), 14 / 16),
+        ("cartpole-pqn", 500_000, 32, solved(475), 29),
+        ("cartpole-nfq", 110_000, 32, solved(475), 29),
         ("cartpole-continuing-dqn", 100_000, 8, np.median, 475),
         ("mountain-car-linear-q", 200_000, 8, np.mean, -120),
         ("mountain-car-linear", 200_000, 8, np.mean, -120),

@@ -186,7 +186,7 @@ def test_your_own_network_and_optimizer_train_and_are_stored_by_name(tmp_path):
         ({"optimizer": lambda learning_rate: optax.sgd(learning_rate)}, "cannot be stored"),
         ({"optimizer": "optax:lbfgs"}, "agent.optimizer: optax:lbfgs raised TypeError"),
         ({"optimizer": "optax:adam(b1=0.5)(b2=0.3)"}, "only plain keywords"),
-        ({"convolutions": [(8, 3, 1)]}, "need images"),
+        ({"convolutions": [(8, 3, 1)]}, r"need images, such as \[height, width, channels\]"),
         ({"priority_exponent": 0.5}, "has no effect with prioritized"),
     ],
 )
