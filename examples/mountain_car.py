@@ -14,7 +14,7 @@ points = {
 }
 run = jaxrl.train(
     jaxrl.envs.MountainCar(),
-    jaxrl.agents.DQN(n_step=5, extended=True),
+    jaxrl.agents.DQN(),
     steps=200_000,
     seeds=16,
     points=points,
