@@ -24,6 +24,15 @@ def baseline_only_on_request(request, monkeypatch):
         monkeypatch.setattr("jaxrl.runs.stages.baseline_points", lambda *_: [])
 
 
+@pytest.fixture
+def accelerator(monkeypatch):
+    """Traces what a GPU is given. No trace is shared with other tests."""
+    jax.clear_caches()
+    monkeypatch.setattr("jax.default_backend", lambda: "gpu")
+    yield
+    jax.clear_caches()
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gymnax") and not importlib.util.find_spec("gymnax"):
         pytest.skip("needs gymnax; run `make test-gymnax`")

@@ -16,6 +16,8 @@ GPU_OPTIONS: dict[str, Any] = {
     "xla_gpu_exclude_nondeterministic_ops": True,
     "xla_gpu_autotune_level": 0,
     "xla_gpu_enable_triton_gemm": False,
+    # Merging the products that share a matrix copies their other operands, which are larger.
+    "xla_gpu_dot_merger_threshold_mb": 0,
 }
 """The XLA options that jaxrl compiles with on a GPU. Pass them to `jax.jit` there to match it."""
 
@@ -29,6 +31,16 @@ if jax.__version_info__ < (0, 11):  # The older code generator compiles twice as
 def on_cpu() -> bool:
     """Returns whether JAX has no accelerator to run on."""
     return jax.default_backend() == "cpu"
+
+
+def on_gpu() -> bool:
+    """Returns whether JAX runs on a GPU."""
+    return jax.default_backend() == "gpu"
+
+
+def prefers_branches() -> bool:
+    """Returns whether a branch is worth a little arithmetic. An accelerator launches it apart."""
+    return on_cpu()
 
 
 def compiler_options(brief: bool) -> dict[str, Any] | None:

@@ -1,14 +1,21 @@
 """Indexing without the bounds checks that keep XLA from vectorizing. Indices must be in range."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.custom_batching import custom_vmap
 from jax.typing import ArrayLike
+from numpy.typing import NDArray
 
-from jaxrl.backend.compiler import materialize, on_cpu
+from jaxrl.backend.compiler import materialize, on_cpu, on_gpu
 
 Index = tuple[Array, ...]  # an array for each axis
+FEW_CHOICES = 16
+# JAX 0.10 ignores `materialize`, and would unpack a flag again for each of its users.
+MAX_PACKED_FLAGS = 512 if jax.__version_info__ >= (0, 11) else 0
 
 
 def gather(array: ArrayLike, index: ArrayLike | Index) -> Array:
@@ -22,13 +29,31 @@ def fused_gather(array: ArrayLike, index: ArrayLike | Index) -> Array:
     return rows.get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
+def choose(array: Array, index: Array) -> Array:
+    """Returns `array[index]`. Among few it selects, which fuses better than a gather does."""
+    return jax.lax.select_n(index, *array) if len(array) <= FEW_CHOICES else gather(array, index)
+
+
+def flag_at(flags: NDArray[np.bool_], index: Array) -> Array:
+    """Returns `flags[index]` for a constant vector. A short one is read as the bits of numbers.
+
+    That is arithmetic, which is vectorized and fused with its surroundings, unlike a gather.
+    """
+    if len(flags) > MAX_PACKED_FLAGS:
+        return gather(flags, index)
+    words = np.packbits(np.pad(flags, (0, -len(flags) % 32)), bitorder="little").view("<i4")
+    index = materialize(index)
+    word = sum(jnp.where(index >> 5 == place, x, 0) for place, x in enumerate(words) if x)
+    return materialize(word >> (index & 31) & 1) == 1
+
+
 def scatter(array: Array, index: ArrayLike | Index, values: Array) -> Array:
-    """Returns `array.at[index].set(values)`."""
+    """Returns `array.at[index].set(values)`. An index that is repeated must repeat its value."""
     return array.at[index].set(
         materialize(values),
         mode="promise_in_bounds",
         wrap_negative_indices=False,
-        unique_indices=values.size == 1,  # otherwise a GPU sorts them, to be deterministic
+        unique_indices=on_gpu(),  # or it sorts them, to be deterministic
     )
 
 
@@ -87,7 +112,7 @@ def _scatter_flat(array: Array, index: Array, values: Array) -> Array:
 
 @_gather_flat.def_vmap
 def _batched_gather(count: int, batched: list[bool], *arguments: Array) -> tuple[Array, bool]:
-    array, index = _stacked(count, batched, arguments)
+    array, index = with_batch_axis(count, tuple(batched), arguments)
     if array.size > jnp.iinfo(jnp.int32).max:
         return jax.vmap(gather)(array, index), True
     return _gather_flat(array.ravel(), _joint_index(array, index)).reshape(index.shape), True
@@ -95,16 +120,16 @@ def _batched_gather(count: int, batched: list[bool], *arguments: Array) -> tuple
 
 @_scatter_flat.def_vmap
 def _batched_scatter(count: int, batched: list[bool], *arguments: Array) -> tuple[Array, bool]:
-    array, index, values = _stacked(count, batched, arguments)
+    array, index, values = with_batch_axis(count, tuple(batched), arguments)
     if array.size > jnp.iinfo(jnp.int32).max:
         return jax.vmap(scatter)(array, index, values), True
     written = _scatter_flat(array.ravel(), _joint_index(array, index), values.ravel())
     return written.reshape(array.shape), True
 
 
-def _stacked(count: int, batched: list[bool], arrays: tuple[Array, ...]) -> list[Array]:
-    pairs = zip(arrays, batched, strict=True)
-    return [x if stacked else jnp.broadcast_to(x, (count, *x.shape)) for x, stacked in pairs]
+def with_batch_axis(count: int, batched: Any, tree: Any) -> Any:
+    """Gives the leaves that are not `batched` a leading axis too, for a `custom_vmap` rule."""
+    return jax.tree.map(lambda x, has: x if has else jax.lax.broadcast(x, [count]), tree, batched)
 
 
 def _joint_index(arrays: Array, indices: Array) -> Array:

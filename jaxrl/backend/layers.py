@@ -1,7 +1,7 @@
 """The arithmetic of network layers, arranged for speed. Values and derivatives are the usual ones.
 
 Each derivative is written in forward mode, in the form whose transpose makes the fewest passes over
-a batch on a CPU.
+a batch.
 """
 
 import functools
@@ -11,10 +11,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.experimental.layout import Layout, with_layout_constraint
 
-from jaxrl.backend.compiler import materialize
+from jaxrl.backend.compiler import materialize, on_gpu
 
-FEW_INPUTS = 8  # unrolled, their product fuses with the bias and the activation
+NARROW = 8  # A layer with so few inputs or outputs is faster as plain arithmetic.
 NORM_EPSILON = 1e-6
 
 
@@ -38,21 +39,49 @@ def convolve(images: Array, kernel: Array, strides: Any, *_: Any, **__: Any) -> 
     return jnp.dot(jnp.concatenate(patches, axis=-1), kernel.reshape(-1, kernel.shape[-1]))
 
 
-@jax.custom_jvp
 def vecmat(x: Array, kernel: Array) -> Array:
     """Returns `x @ kernel`, for `[inputs]` and `[inputs, outputs]`."""
-    if len(x) > FEW_INPUTS:
+    narrow = on_gpu() and min(kernel.shape) <= NARROW
+    return _fused_vecmat(x, kernel) if narrow else _vecmat(x, kernel)
+
+
+@jax.custom_jvp
+def _vecmat(x: Array, kernel: Array) -> Array:
+    if len(x) > NARROW:
         return x @ kernel
     return functools.reduce(jnp.add, map(jnp.multiply, materialize(x), kernel))
 
 
-@vecmat.defjvp
+@_vecmat.defjvp
 def _vecmat_derivative(primals: Any, tangents: Any) -> tuple[Array, Array]:
     (x, kernel), (dx, dkernel) = primals, tangents
     if kernel.shape[1] < len(x):
         # The gradient transposes a batch of one operand. This makes that the narrow one.
         dkernel = materialize(dkernel.T).T
-    return vecmat(x, kernel), dx @ kernel + x @ dkernel
+    return _vecmat(x, kernel), dx @ kernel + x @ dkernel
+
+
+@jax.custom_jvp
+def _fused_vecmat(x: Array, kernel: Array) -> Array:
+    """Fuses with its neighbors on a GPU, where cuBLAS needs the wide side written to memory."""
+    if len(x) <= NARROW:
+        return functools.reduce(jnp.add, x[:, None] * kernel)
+    return _sum_products(x, kernel)
+
+
+@_fused_vecmat.defjvp
+def _fused_vecmat_derivative(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    (x, kernel), (dx, dkernel) = primals, tangents
+    if len(x) <= NARROW:
+        change = dx @ kernel + jnp.sum(x[:, None] * dkernel, axis=0)
+    else:
+        change = _sum_products(dx, kernel) + _sum_products(x, dkernel)
+    # The outputs stay the last axis of a batch. Otherwise XLA transposes the wide side.
+    return with_layout_constraint((_fused_vecmat(x, kernel), change), Layout((0,)))
+
+
+def _sum_products(x: Array, kernel: Array) -> Array:
+    return jnp.sum(x[None] * kernel.T, axis=1)
 
 
 @jax.custom_jvp

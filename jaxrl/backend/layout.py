@@ -1,6 +1,7 @@
 """Where members run: on which devices, and how many side by side on each."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,16 +10,15 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxrl.backend.compiler import compiler_options, on_cpu
+from jaxrl.backend.loops import CPU_LANES, call_as_one_kernel
 from jaxrl.backend.resources import device_memory, host_memory
 
 # On a CPU, members run side by side only while all of them stay in the cache. A large one, such as
 # any with a network, already fills the vector units and is fastest alone.
 CPU_CACHE_BYTES = 2**20
 CPU_LARGE_MEMBER_BYTES = 2**15
-CPU_LANES = 8  # Members in one vector. A remainder runs one by one, which costs more than padding.
 ACCELERATOR_FRACTION = 0.5  # A cohort may take this much memory; the rest is for fragmentation.
 HOST_FRACTION = 0.25  # A checkpoint copies a cohort's state to the host.
-NOISE_BLOCK_WORDS = 2**14
 
 _MEMBERS = PartitionSpec("members")
 
@@ -92,7 +92,7 @@ class Layout:
             return jax.tree.map(lambda x: jax.lax.expand_dims(x, [0]), result)
 
         sharded = jax.shard_map(
-            on_device,
+            on_device if brief else functools.partial(call_as_one_kernel, on_device),
             mesh=self.sharding.mesh,
             in_specs=(PartitionSpec(), _MEMBERS),
             out_specs=_MEMBERS,
@@ -126,13 +126,3 @@ def working_bytes(members: int, state_bytes: int, measure: Callable[[Layout], in
         except jax.errors.JaxRuntimeError:  # A compiler may refuse what does not fit.
             trial = Layout(trial.devices, -(-trial.width // 8))
     return measure(trial)
-
-
-def noise_block(words: int, width: int) -> int:
-    """Returns for how many rollouts, of `words` random words each, to draw the noise at once.
-
-    A block is large enough to fill the vector units when there are few instances, and small enough
-    to stay in the cache. Many members side by side (`width`) fill the units alone, and a block
-    would then only be a short innermost axis.
-    """
-    return 1 if width >= CPU_LANES**2 else max(1, NOISE_BLOCK_WORDS // max(1, words * width))

@@ -9,6 +9,8 @@ from typing import Any
 
 import psutil
 
+from jaxrl.backend.compiler import on_cpu
+
 ROOT = Path("/")
 
 
@@ -28,6 +30,11 @@ def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     quotas = [*_settings("", "cpu.max"), *_settings("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
     return min([cores or 1, *(math.ceil(time / period) for time, period in quotas)])
+
+
+def idle_cores() -> int:
+    """Returns the number of cores that training leaves idle."""
+    return 0 if on_cpu() else usable_cores() - 1
 
 
 def _settings(controller: str, *files: str) -> Iterator[list[int]]:

@@ -5,8 +5,11 @@ neither fuse with its surroundings nor vectorize well. The output is the same, b
 """
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
+
+from jaxrl.backend.compiler import materialize, on_cpu
 
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 _PARITY = np.uint32(0x1BD11BDA)
@@ -24,3 +27,12 @@ def threefry(key: tuple[Array, Array], counter: tuple[Array, Array]) -> tuple[Ar
         left = left + schedule[injection % 3]
         right = right + (schedule[(injection + 1) % 3] + injection)
     return left, right
+
+
+def both_words(left: Array, right: Array) -> Array:
+    """Concatenates the two outputs of `threefry`, without evaluating it once for each."""
+    if not on_cpu():
+        return jnp.concatenate(jax.lax.optimization_barrier([left, right]))
+    # On a CPU a loop has only one result, but a complex number holds two words.
+    pair = materialize(jax.lax.complex(left.view(jnp.float32), right.view(jnp.float32)))
+    return jnp.concatenate([pair.real, pair.imag]).view(jnp.uint32)

@@ -1,7 +1,9 @@
 """Defines the commands, which import their dependencies lazily so that `--help` skips JAX."""
 
+import atexit
 import contextlib
 import dataclasses
+import gc
 import json
 import os
 import sys
@@ -14,6 +16,8 @@ from rich.console import Console
 
 from jaxrl.cli.exits import BAD_INPUT, exit_codes, fail
 from jaxrl.cli.streams import outlive_readers
+
+GC_THRESHOLD = 200_000  # new objects
 
 app = typer.Typer(
     help="Train populations of reinforcement-learning agents in JAX.",
@@ -337,6 +341,9 @@ def main() -> None:
         # With AVX-512, this jaxlib logs a spurious error for each cached program. Real failures
         # still raise an exception.
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # Importing and tracing make millions of objects and little garbage, so collecting is waste.
+    gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)
     app(prog_name="jaxrl")
 
 

@@ -17,7 +17,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxrl.backend import unrolled
-from jaxrl.backend.threefry import threefry
+from jaxrl.backend.threefry import both_words, threefry
 from jaxrl.core.counter import Counter64
 
 
@@ -166,16 +166,54 @@ def draw(
     Returns:
         The same pytree, with values of shape `[*shape, *batch]` in place of the declarations.
     """
-    high, low = Counter64.of(0) if time is None else time
+    count, time = _count(declared, batch), Counter64.of(0) if time is None else time
+    positions = jax.lax.iota(jnp.uint32, count)
+    return _convert(declared, batch, jnp.bitwise_xor(*_encrypt(key, time, positions)))
+
+
+def draw_packed(
+    declared: Any, key: Array, time: Counter64, batch: tuple[int, ...] = (), rows: ArrayLike = 0
+) -> Any:
+    """Works like `draw` at half the cost, and gives other values. The training loop uses it.
+
+    `draw` folds the two words of each evaluation into one, and this uses both. The values of `draw`
+    cannot change, since they define the problems and the evaluation episodes of stored runs.
+
+    Args:
+        declared: A pytree of `Noise` declarations.
+        key: A JAX random key.
+        time: A counter. Its arrays are scalars, or have the shape of `rows`.
+        batch: Batch axes, which come last.
+        rows: The numbers of independent draws, each of which depends on no other's number.
+
+    Returns:
+        The same pytree, with values of shape `[*shape, *batch, *rows.shape]`.
+    """
+    pairs = -(-(count := _count(declared, batch)) // 2)
+    positions = jax.lax.broadcasted_iota(jnp.uint32, (pairs, *jnp.shape(rows)), 0)
+    positions += jnp.uint32(rows)[None] * pairs
+    left, right = _encrypt(key, jax.tree.map(lambda x: x[None], time), positions)
+    return _convert(declared, batch, both_words(left, right) if count > 1 else left)
+
+
+def _count(declared: Any, batch: tuple[int, ...]) -> int:
+    return sum(math.prod((*leaf.words, *batch)) for leaf in jax.tree.leaves(declared))
+
+
+def _encrypt(key: Array, time: Counter64, positions: Array) -> tuple[Array, Array]:
     first, second = jax.random.key_data(key)[:2]
+    return threefry((first, second + time.high), (time.low, positions))
+
+
+def _convert(declared: Any, batch: tuple[int, ...], words: Array) -> Any:
+    """Deals the first axis of `words` out to the declarations, in order."""
     leaves, structure = jax.tree.flatten(declared)
     values, used = [], 0
     for leaf in leaves:
-        shape = (*leaf.words, *batch)
-        position = jax.lax.iota(jnp.uint32, math.prod(shape)).reshape(shape) + jnp.uint32(used)
-        left, right = threefry((first, second + high), (low, position))
-        values.append(leaf.convert(left ^ right))
-        used += position.size
+        start, used = used, used + _count(leaf, batch)
+        values.append(
+            leaf.convert(words[start:used].reshape((*leaf.words, *batch, *words.shape[1:])))
+        )
     return jax.tree.unflatten(structure, values)
 
 

@@ -1,6 +1,7 @@
 """The host loop, which trains the members that are on the devices at one time, chunk by chunk."""
 
 import contextlib
+import functools
 import itertools
 import logging
 import time
@@ -11,11 +12,13 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxrl.backend import idle_cores
 from jaxrl.core import Policy, Score
+from jaxrl.engine.backlog import Backlog
 from jaxrl.engine.evaluation import rounds_for
-from jaxrl.engine.loop import Member
-from jaxrl.engine.metrics import MetricSums
-from jaxrl.engine.observations import InvalidObservation
+from jaxrl.engine.member.loop import Member
+from jaxrl.engine.member.metrics import MetricSums
+from jaxrl.engine.member.observations import InvalidObservation
 from jaxrl.engine.population import Population
 from jaxrl.engine.programs import CHUNK_SEGMENTS
 from jaxrl.engine.progress import Timer
@@ -24,6 +27,7 @@ from jaxrl.planning.evaluation import PolicyOutputs
 # A chunk is long enough to hide its dispatch, and short enough for progress reports and Ctrl-C.
 # It is a whole number of segments, so its length changes no result.
 CHUNK_SECONDS = 0.25
+EVALUATION_THREADS = 4  # Each exact evaluation that is under way holds its own Markov chains.
 
 logger = logging.getLogger("jaxrl")
 
@@ -117,6 +121,7 @@ class Cohort:
             else:
                 seeds = jax.device_put(seeds.astype(np.uint32), layout.sharding)
                 self._state = self._programs.init(np.uint32(population.seed), *self._points, seeds)
+        self._backlog = Backlog(min(idle_cores(), EVALUATION_THREADS))
         self._exact, every = None, population.evaluation.every
         if isinstance(outputs := self._programs.evaluate.out_info[1], PolicyOutputs):
             with timer.phase("evaluate"):
@@ -141,10 +146,11 @@ class Cohort:
                 done, point = 0, min(self._plan.curve_points, (interval + 1) * self._every) - 1
                 with callbacks.around_evaluation(self), self._timer.phase("evaluate"):
                     policies = self._evaluate(point)
-            return self._trained(policies)
+            return self._trained(self._fetch(policies))
 
     def snapshot(self) -> Snapshot:
         """Returns the state from which the cohort can resume."""
+        self._backlog.finish()
         self.unsaved = False
         members = self._fetch(_without_keys(self._state))
         return Snapshot(members, self._sums, self._evaluations, self._segments)
@@ -198,12 +204,20 @@ class Cohort:
     def _evaluate(self, point: int) -> Policy:
         """Records an evaluation at a point of the curves, and returns the policies."""
         policies, outputs = self._run_evaluation(0)
-        results = self._exact(self._fetch(outputs)) if self._exact else self._mean_scores(outputs)
+        record = functools.partial(self._record, point)
+        if self._exact:
+            self._backlog.add(functools.partial(self._exact, self._fetch(outputs)), record)
+        else:
+            record(self._mean_scores(outputs))
+        if point == self._plan.curve_points - 1:
+            self._backlog.finish()
+        return policies
+
+    def _record(self, point: int, results: dict[str, Any]) -> None:
         for name, values in results.items():
             if name not in self._evaluations:
                 self._evaluations[name] = np.full(self._sums.values.shape[:2], np.nan)
             self._evaluations[name][:, point] = values
-        return self._fetch(policies)
 
     def _mean_scores(self, first_round: Any) -> dict[str, Any]:
         """Runs each further round of episodes as a call of its own, so that signals are heard."""

@@ -14,9 +14,9 @@ from jaxrl.core import Budget, Env, Fields, InputError, Transition, field
 from jaxrl.core.noise import Key, Uniform
 from jaxrl.core.spaces import outside
 from jaxrl.core.tracing import ContractError, explain_errors
+from jaxrl.engine.member.streams import member_key
 from jaxrl.engine.plan import MAX_ROLLOUT_STEPS
 from jaxrl.engine.single_member import train_member
-from jaxrl.engine.streams import member_key
 
 Actor = Callable[[Any, Array | None, Array], Array]
 

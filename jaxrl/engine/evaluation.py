@@ -13,8 +13,8 @@ from jaxrl.backend import matmul_precision
 from jaxrl.core import Env, Fields, Metrics, Policy, Score, field, noise
 from jaxrl.core.counter import Counter64
 from jaxrl.core.summation import KahanSum, stable_mean
-from jaxrl.engine import instance
-from jaxrl.engine.streams import Streams, member_key
+from jaxrl.engine.member import instance
+from jaxrl.engine.member.streams import Streams, member_key
 
 EPISODES_AT_ONCE = 128
 

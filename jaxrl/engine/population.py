@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from concurrent.futures import Future
 from typing import Any
 
 import jax
@@ -103,8 +104,12 @@ class Population:
 
     def compile(self, layout: Layout) -> programs.Programs:
         """Returns the compiled programs for cohorts with this layout."""
+        return programs.Programs(*(x.result() for x in self.start_compiling(layout)))
+
+    def start_compiling(self, layout: Layout) -> list[Future[Any]]:
+        """Traces those programs, and leaves them compiling in the background."""
         signatures = self._signature, programs.signature(self.data)
-        return programs.compiled(layout, self.plan.budget, self.evaluation.episodes, *signatures)
+        return programs.compiling(layout, self.plan.budget, self.evaluation.episodes, *signatures)
 
     def reuse_program(self, other: "Population") -> bool:
         """Takes the layout of a population like this one, unless compiling its own is cheaper.

@@ -1,6 +1,7 @@
 """The three compiled programs of a cohort: initialize it, train it for a chunk, evaluate it."""
 
 import functools
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -9,13 +10,16 @@ from jax import Array
 
 from jaxrl.backend import Layout, matmul_precision
 from jaxrl.core import Agent, Budget, Env, Policy
-from jaxrl.engine import loop
 from jaxrl.engine.evaluation import EPISODES_AT_ONCE, evaluate_round
-from jaxrl.engine.loop import Member
-from jaxrl.engine.streams import member_key
+from jaxrl.engine.member import loop
+from jaxrl.engine.member.loop import Member
+from jaxrl.engine.member.streams import member_key
 from jaxrl.planning.evaluation import PolicyOutputs
 
 CHUNK_SEGMENTS = 16  # A chunk with fewer is padded with empty segments.
+# An evaluation is too brief to optimize if one step of all its episodes reads at most `BRIEF_BYTES`
+# of policies. An episode's step counts as `STEP_BYTES` even if its policy is smaller.
+BRIEF_BYTES, STEP_BYTES = 2**22, 2**13
 
 Signature = tuple[Any, tuple[jax.ShapeDtypeStruct, ...]]
 
@@ -47,7 +51,7 @@ class Programs(NamedTuple):
         )
 
 
-def build(layout: Layout, budget: Budget, episodes: int) -> Programs:
+def build(layout: Layout, budget: Budget, episodes: int, policy_bytes: int = 0) -> Programs:
     """Returns the programs as jitted functions, which are not yet compiled."""
 
     def init(seed: Array, env: Env, agent: Agent, index: Array) -> Member:
@@ -64,32 +68,41 @@ def build(layout: Layout, budget: Budget, episodes: int) -> Programs:
             return policy, PolicyOutputs.of(policy, model)
         return policy, evaluate_round(env, policy, member.streams.evaluation, episodes, *shared)
 
+    evaluated = layout.width * episodes * max(policy_bytes, STEP_BYTES)
     return Programs(
         layout.jit(init, brief=True),
-        layout.jit(advance, brief=False, donate=(3,)),
-        layout.jit(evaluate, brief=layout.width * episodes <= EPISODES_AT_ONCE),
+        layout.jit(advance, brief=budget.steps == 1, donate=(3,)),
+        layout.jit(evaluate, brief=episodes <= EPISODES_AT_ONCE and evaluated <= BRIEF_BYTES),
     )
 
 
 @functools.lru_cache(maxsize=32)
-def compiled(
+def compiling(
     layout: Layout, budget: Budget, episodes: int, point: Signature, data: Signature
-) -> Programs:
-    """Compiles the programs for every `(env, agent)`, and any fixed data, of these signatures."""
+) -> list[Future[Any]]:
+    """Starts to compile the programs for every `(env, agent)`, and any data, of these signatures.
+
+    They are traced in the caller's thread, and each is then compiled in a thread of its own.
+    """
 
     def stacked(like: Any) -> jax.ShapeDtypeStruct:
         shape = (layout.size, *like.shape)
         return jax.ShapeDtypeStruct(shape, like.dtype, sharding=layout.sharding)
 
-    points = jax.tree.map(stacked, jax.tree.unflatten(*point))
-    programs = build(layout, budget, episodes)
-    init = programs.init.lower(np.uint32(0), *points, stacked(np.uint32(0))).compile()
+    member, policy = shapes_of(budget, point)
+    programs = build(layout, budget, episodes, nbytes(policy))
+    *points, members = jax.tree.map(stacked, (*jax.tree.unflatten(*point), member))
     shared = np.zeros(CHUNK_SEGMENTS, np.int32), jax.tree.unflatten(*data)
-    return Programs(
-        init,
-        programs.advance.lower(shared, *points, init.out_info).compile(),
-        programs.evaluate.lower((np.float32(0), np.int32(0)), *points, init.out_info).compile(),
-    )
+    pool = ThreadPoolExecutor()
+
+    def start(program: Any, *arguments: Any) -> Future[Any]:
+        return pool.submit(program.lower(*arguments).compile)
+
+    advance = start(programs.advance, shared, *points, members)  # It takes the longest.
+    init = start(programs.init, np.uint32(0), *points, stacked(np.uint32(0)))
+    evaluate = start(programs.evaluate, (np.float32(0), np.int32(0)), *points, members)
+    pool.shutdown(wait=False)
+    return [init, advance, evaluate]
 
 
 @functools.lru_cache(maxsize=32)

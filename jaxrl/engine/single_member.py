@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from jaxrl.core import Agent, Env, FieldError, InputError, Metrics, Policy
 from jaxrl.core.fields import check_used
 from jaxrl.core.summation import KahanSum
-from jaxrl.engine import loop
 from jaxrl.engine.checks import check, check_shapes
 from jaxrl.engine.evaluation import Evaluation, mean_scores
-from jaxrl.engine.loop import Member
+from jaxrl.engine.member import loop
+from jaxrl.engine.member.loop import Member
 from jaxrl.engine.plan import Plan
 
 

@@ -10,7 +10,8 @@ from jax import Array
 from jaxrl import rules
 from jaxrl.core import Discrete, Env, InputError, noise
 from jaxrl.core.counter import Counter64
-from jaxrl.engine import Streams, check_shapes, instance, member_key
+from jaxrl.engine import Streams, check_shapes, member_key
+from jaxrl.engine.member import instance
 
 
 class StepResult(NamedTuple):

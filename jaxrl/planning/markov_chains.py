@@ -4,9 +4,8 @@ import dataclasses
 from typing import Any
 
 import numpy as np
+import scipy  # Its submodules load on first use.
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse import csgraph, linalg
 
 from jaxrl.planning.reachability import distances
 from jaxrl.planning.sparse_mdp import EPSILON, BoolArray, FloatArray, SparseMDP, action_mixture
@@ -57,7 +56,9 @@ class MarkovChain:
         moves = mix @ mdp.matrix
         shift = (np.arange(len(states)) - states).repeat(np.diff(moves.indptr))
         indices, indptr = (moves.indices + shift).astype(np.int32), moves.indptr.astype(np.int32)
-        matrix = sparse.csr_array((moves.data, indices, indptr), shape=(len(states), len(states)))
+        matrix = scipy.sparse.csr_array(
+            (moves.data, indices, indptr), shape=(len(states), len(states))
+        )
         return cls(matrix, mix @ mdp.reward.ravel(), mix @ mdp.ends.ravel() > 0, size)
 
     def within(self, states: BoolArray) -> "MarkovChain":
@@ -85,8 +86,8 @@ class MarkovChain:
         if not finite.any():
             return value, 0.0
         chain = self.within(finite)
-        identity = sparse.eye_array(len(chain.reward), format="csr")
-        system = identity - sparse.diags_array(gamma[finite]) @ chain.matrix
+        identity = scipy.sparse.eye_array(len(chain.reward), format="csr")
+        system = identity - scipy.sparse.diags_array(gamma[finite]) @ chain.matrix
         sides = np.stack([chain.reward, np.ones_like(chain.reward)], axis=1)
         solved = _solve(system, sides, self.part)
         value[finite] = solved[:, 0]
@@ -100,7 +101,7 @@ class MarkovChain:
         value = np.zeros(len(ends))
         if ends.all():
             return value, ends
-        _, component = csgraph.connected_components(self.matrix, connection="strong")
+        _, component = scipy.sparse.csgraph.connected_components(self.matrix, connection="strong")
         source, target = self.matrix.nonzero()
         exits = source[component[source] != component[target]]
         recurrent = ~np.isin(component, np.union1d(component[ends], component[exits]))
@@ -169,13 +170,17 @@ def _solve(system: Any, sides: FloatArray, part: int) -> FloatArray:
     if part > MAX_LU_STATES:
         with np.errstate(all="ignore"):
             options = {"rtol": 1e-15, "maxiter": KRYLOV_ITERATIONS}
-            attempt = np.transpose([linalg.bicgstab(system, x, **options)[0] for x in sides.T])
+            attempt = np.transpose(
+                [scipy.sparse.linalg.bicgstab(system, x, **options)[0] for x in sides.T]
+            )
             residual = np.abs(system @ attempt - sides).max(axis=0)
             if np.all(residual <= 100 * EPSILON * np.abs(attempt).max(axis=0)):
                 return attempt
     # The diagonal dominates, so there is no need to pivot, and the ordering can be symmetric.
     symmetric = {"diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
     try:
-        return np.asarray(linalg.splu(system.tocsc(), "MMD_AT_PLUS_A", **symmetric).solve(sides))
+        return np.asarray(
+            scipy.sparse.linalg.splu(system.tocsc(), "MMD_AT_PLUS_A", **symmetric).solve(sides)
+        )
     except RuntimeError:  # singular, because the probability of ending is lost in rounding
         return np.full(sides.shape, np.nan)

@@ -8,8 +8,8 @@ import logging
 from typing import Any
 
 import numpy as np
+import scipy  # Its submodules load on first use.
 from numpy.typing import NDArray
-from scipy.sparse import csgraph
 
 from jaxrl.planning.sparse_mdp import BoolArray, FloatArray, SparseMDP
 
@@ -21,7 +21,9 @@ def distances(graph: Any, sources: BoolArray) -> FloatArray:
     if not sources.any():
         return np.full(len(sources), np.inf)
     indices = np.flatnonzero(sources)
-    return np.asarray(csgraph.dijkstra(graph, indices=indices, unweighted=True, min_only=True))
+    return np.asarray(
+        scipy.sparse.csgraph.dijkstra(graph, indices=indices, unweighted=True, min_only=True)
+    )
 
 
 def reachable(mdp: SparseMDP, start: FloatArray) -> BoolArray:

@@ -5,8 +5,8 @@ import functools
 from typing import Any
 
 import numpy as np
+import scipy  # Its submodules load on first use.
 from numpy.typing import NDArray
-from scipy import sparse
 
 from jaxrl.core import FiniteModel
 from jaxrl.core.model import check_model
@@ -53,7 +53,7 @@ class SparseMDP:
         bounds = np.zeros(legal.size + 1, np.int32)
         np.cumsum(going.sum(axis=2, dtype=np.int32), out=bounds[1:])
         entries = probability[going], (next_state + first[:, None, None])[going], bounds
-        matrix = sparse.csr_array(entries, shape=(legal.size, len(legal)))
+        matrix = scipy.sparse.csr_array(entries, shape=(legal.size, len(legal)))
 
         expected = np.where(legal, np.einsum("sak,sak->sa", probability, reward), 0.0)
         size = np.einsum("sak,sak->sa", probability, np.abs(reward))
@@ -106,4 +106,4 @@ def action_mixture(weights: Any, states: NDArray[Any], mdp: SparseMDP) -> Any:
     rows, actions = np.nonzero(weights)
     pairs = states[rows] * mdp.actions + actions
     entries = weights[rows, actions].astype(float), (rows.astype(np.int32), pairs.astype(np.int32))
-    return sparse.csr_array(entries, shape=(len(weights), mdp.legal.size))
+    return scipy.sparse.csr_array(entries, shape=(len(weights), mdp.legal.size))

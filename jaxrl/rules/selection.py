@@ -62,7 +62,8 @@ def greedy(q: Array, mask: Array | None) -> Array:
         The probabilities, `[actions]`.
     """
     values, best = legal_values(q, mask), best_value(q, mask)
-    return jnp.float32(values == best) / unrolled.count(values, best)
+    ties = unrolled.count(values, best)
+    return unrolled.map(lambda value: jnp.float32(value == best) / ties, values)
 
 
 def epsilon_greedy(q: Array, mask: Array | None, epsilon: ArrayLike) -> Array:
@@ -77,7 +78,8 @@ def epsilon_greedy(q: Array, mask: Array | None, epsilon: ArrayLike) -> Array:
         The probabilities, `[actions]`.
     """
     chex.assert_rank([q, epsilon], [1, 0])
-    return epsilon * uniform(len(q), mask) + (1 - epsilon) * greedy(q, mask)
+    parts = uniform(len(q), mask), greedy(q, mask)
+    return unrolled.map(lambda random, best: epsilon * random + (1 - epsilon) * best, *parts)
 
 
 def boltzmann(q: Array, mask: Array | None, temperature: ArrayLike) -> Array:

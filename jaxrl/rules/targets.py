@@ -100,7 +100,7 @@ def double_q_target(
         The scalar target, through which no gradient flows.
     """
     chex.assert_shape([reward, discount, selector_q], [(), (), next_q.shape])
-    best = jnp.argmax(legal_values(selector_q, next_mask))
+    best = unrolled.argmax(legal_values(selector_q, next_mask))
     return td_target(reward, discount, pick(next_q, best))
 
 

@@ -1,11 +1,13 @@
 """The runner, which takes an experiment through its stages and saves what it has done."""
 
 import contextlib
+import itertools
 import logging
 import os
 import shlex
 import time
 from collections.abc import Iterator
+from concurrent import futures
 from pathlib import Path
 
 import jax
@@ -26,6 +28,8 @@ from jaxrl.runs.store import checkpoints, migrations
 from jaxrl.runs.store.directory import Directory
 from jaxrl.runs.store.lock import locked
 from jaxrl.runs.summary import initial_costs, no_better_than_random
+
+COMPILED_TOGETHER = 4  # populations
 
 logger = logging.getLogger("jaxrl")
 
@@ -62,6 +66,7 @@ class Runner(engine.Callbacks):
         self._cluster: cluster.Cluster | None = None
         self._saved_at, self._save_seconds = 0.0, 0.0
         self._serialized = None
+        self._unstarted: list[Population] = []
         if self._directory and not resumed:
             self._serialized = SerializedExperiment(experiment)
             if not numbered:
@@ -95,10 +100,13 @@ class Runner(engine.Callbacks):
         """Trains the sweep, the random baseline, and then the leaders again on fresh seeds."""
         experiment, spec = self._experiment, self._spec
         self._costs["compilations"] = len(self._sweep)
-        self._train(self._sweep, "train")
         with self._timer.phase("evaluate"):
             points = stages.baseline_points(experiment, spec)
-            self._train(stages.populations(experiment, spec, "baseline", points), "evaluate")
+            baseline = stages.populations(experiment, spec, "baseline", points)
+        self._unstarted = [x for x in self._sweep + baseline if self._results.missing(x).any()]
+        self._train(self._sweep, "train")
+        with self._timer.phase("evaluate"):
+            self._train(baseline, "evaluate")
         leaders = [x for rivals in spec.rivals for x in spec.leaders(self._results, rivals)]
         confirm = stages.populations(experiment, spec, "confirm", leaders)
         swept = {point: population for population in self._sweep for point in population.points}
@@ -118,12 +126,21 @@ class Runner(engine.Callbacks):
 
     def _train_here(self, populations: list[Population]) -> None:
         for population in populations:
+            if population in self._unstarted:
+                self._compile_next()
             for members in self._cohorts(population, population.layout.size):
                 self._stop.check()
                 restore = migrations.snapshot_reader(self._checkpoint_of(population, members))
                 trained = Cohort(population, members, self._timer, restore).train(self)
                 self._costs["devices"] = max(self._costs["devices"], len(population.layout.devices))
                 self._add(population, members, migrations.encode_members(trained))
+
+    def _compile_next(self) -> None:
+        """Compiles the programs of the next few populations side by side."""
+        with self._timer.phase("compile"):
+            started = [x.start_compiling(x.layout) for x in self._unstarted[:COMPILED_TOGETHER]]
+            futures.wait(itertools.chain(*started))
+        del self._unstarted[:COMPILED_TOGETHER]
 
     def _train_on(self, workers: cluster.Cluster, populations: list[Population]) -> None:
         """Trains each cohort as a chain of tasks, each of which ends at a checkpoint."""

@@ -8,8 +8,8 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy  # Its submodules load on first use.
 from numpy.typing import NDArray
-from scipy import special
 
 ALPHA = 0.05
 
@@ -25,7 +25,7 @@ def t_interval(scores: NDArray[np.float64], alpha: float = ALPHA) -> tuple[float
     if len(scores) < 2:
         return None
     error = scores.std(ddof=1) / math.sqrt(len(scores))
-    margin = special.stdtrit(len(scores) - 1, 1 - alpha / 2) * error
+    margin = scipy.special.stdtrit(len(scores) - 1, 1 - alpha / 2) * error
     return float(scores.mean() - margin), float(scores.mean() + margin)
 
 
@@ -36,7 +36,7 @@ def band(curves: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]
     with np.errstate(all="ignore"):  # A mean needs one seed, and an interval two.
         mean = np.where(known, curves, 0).sum(axis=0, dtype=float) / count
         variance = (np.where(known, curves - mean, 0) ** 2).sum(axis=0) / (count - 1)
-        return mean, special.stdtrit(count - 1, 1 - ALPHA / 2) * np.sqrt(variance / count)
+        return mean, scipy.special.stdtrit(count - 1, 1 - ALPHA / 2) * np.sqrt(variance / count)
 
 
 def interquartile_mean(scores: NDArray[np.float64]) -> float | None:
@@ -47,7 +47,7 @@ def interquartile_mean(scores: NDArray[np.float64]) -> float | None:
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
     """Returns Wilson's interval for a proportion, which is not empty even if all seeds agree."""
-    z = float(special.ndtri(1 - ALPHA / 2))
+    z = float(scipy.special.ndtri(1 - ALPHA / 2))
     centre = successes + z**2 / 2
     margin = z * math.sqrt(successes * (trials - successes) / trials + z**2 / 4)
     scale = trials + z**2

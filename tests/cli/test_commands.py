@@ -76,7 +76,7 @@ def test_a_run_fails_only_if_every_member_diverged(jaxrl):
     ],
 )
 def test_bad_input_gets_status_2_and_one_message(jaxrl, line, fix, monkeypatch):
-    monkeypatch.delattr(programs, "compiled")
+    monkeypatch.delattr(programs, "compiling")
     result = jaxrl(line)
     assert (result.exit_code, result.stdout) == (2, "")
     (message,) = result.stderr.splitlines()

@@ -69,3 +69,11 @@ def test_no_two_leaves_times_or_keys_share_words():
 def test_a_key_is_an_ordinary_key():
     keys = noise.draw(noise.Key(), KEY, batch=(2000,))
     assert stats.kstest(jax.vmap(jax.random.uniform)(keys), "uniform").pvalue > 0.01
+
+
+@pytest.mark.parametrize("count", [1, 2, 7])
+def test_packed_words_are_both_outputs_of_jaxs_own_threefry(count):
+    key, pairs = jax.random.key(5), -(-count // 2)
+    found = noise.draw_packed(noise.Bits((count,)), key, Counter64.of(9), rows=3)
+    counters = np.uint32([9] * pairs + list(range(3 * pairs, 4 * pairs)))
+    np.testing.assert_array_equal(found, threefry_2x32(jax.random.key_data(key), counters)[:count])

@@ -41,14 +41,14 @@ def test_accelerators_take_as_many_members_as_their_memory_and_the_hosts_allow(
 
 
 def test_a_refused_cohort_is_measured_at_a_width_that_compiles(monkeypatch):
-    def compiled(layout, *_):
+    def compiled(_, layout):
         if layout.width > 1000:
             raise jax.errors.JaxRuntimeError("out of memory")
         return SimpleNamespace(device_bytes=10**6 + 10**5 * layout.width)
 
     population = population_of(30_000)
     monkeypatch.setattr("jax.default_backend", lambda: "gpu")
-    monkeypatch.setattr("jaxrl.engine.programs.compiled", compiled)
+    monkeypatch.setattr("jaxrl.engine.Population.compile", compiled)
     assert population.working_bytes == pytest.approx(10**5, rel=0.1)
 
 

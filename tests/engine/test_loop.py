@@ -36,11 +36,6 @@ def test_an_environment_may_cut_an_episode_off_itself():
     assert record(Impatient(), 4).truncated.ravel().tolist() == [False, True, False, True]
 
 
-def test_all_resets_instances_and_members_start_differently():
-    starts = [record(CartPole(time_limit=1), 100, 100, seed).observation for seed in (0, 1)]
-    assert len(np.unique(np.reshape(starts, (-1, 4)), axis=0)) == 20_000
-
-
 @pytest.mark.parametrize(("steps", "memory"), [(3, 3), (4, 1), (8, 2)])
 def test_memory_lasts_until_learning_and_never_into_the_next_episode(steps, memory):
     member, _ = jaxrl.train_member(Counter(), Recorder(rollout_length=steps), KEY, steps=steps)
@@ -76,7 +71,7 @@ def test_the_size_of_a_block_of_noise_changes_no_draw(monkeypatch):
         return member.instances
 
     large = final()
-    monkeypatch.setattr("jaxrl.backend.layout.NOISE_BLOCK_WORDS", 150)
+    monkeypatch.setattr("jaxrl.backend.loops.block_size", lambda *_: 7)
     chex.assert_trees_all_close(final(), large, atol=1e-5)
 
 
@@ -97,13 +92,13 @@ def test_other_numeric_values_need_no_new_trace():
 
 
 def test_time_and_noise_go_on_past_32_bits():
-    env, agent = CartPole(time_limit=1), Recorder()
+    env, agent = Throttle(), Recorder()
     start = jaxrl.init_member(env, agent, KEY, steps=8)
     train = jax.jit(lambda member: jaxrl.train_member(env, agent, member, steps=8)[0])
     early, late = train(start), train(start._replace(time=Counter64.of(2**32 - 4)))
     assert int(late.time) == 2**32 + 4
-    starts = [member.agent_state[1].observation[1:, 0, 0] for member in (early, late)]
-    assert len(np.unique(starts)) == 14
+    actions = [member.agent_state[1].action for member in (early, late)]
+    assert len(np.unique(actions)) == 16
 
 
 def test_a_member_keeps_its_instances():

@@ -34,14 +34,6 @@ def precisions_in(text):
     return {re.search(r"precision = \[(\w+)|$", line)[1] for line in products}
 
 
-@pytest.fixture
-def accelerator(monkeypatch):
-    """Traces what an accelerator is given. No such trace is left for other tests."""
-    monkeypatch.setattr("jax.default_backend", lambda: "gpu")
-    yield
-    jax.clear_caches()
-
-
 @pytest.mark.usefixtures("accelerator")
 @pytest.mark.parametrize(
     ("point", "precisions"),
@@ -54,7 +46,7 @@ def accelerator(monkeypatch):
 )
 def test_training_lowers_for_accelerators_with_no_host_and_no_float64(point, precisions):
     program, arguments = training_program(*point, width=4)
-    text = jax.export.export(program, platforms=["cuda", "tpu"])(*arguments).mlir_module()
+    text = program.trace(*arguments).lower(lowering_platforms=("cuda", "tpu")).as_text()
     assert "stablehlo.while" in text
     assert not HOST.search(text)
     assert "f64>" not in text

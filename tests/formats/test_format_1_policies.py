@@ -4,14 +4,19 @@ Beside a finished run, NAME.npz has what its policies then answered to some obse
 one that was cut short halfway, it has the policy and the rewards of the unbroken run.
 """
 
+import functools
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import numpy as np
 import pytest
 
 import jaxrl
+from jaxrl import noise
+from jaxrl.engine import programs
+from jaxrl.engine.member import instance, rollouts
 from jaxrl.runs.results import select_group
 
 FILES = Path(__file__).parent / "1"
@@ -55,6 +60,33 @@ def test_a_table_keeps_its_meaning(name, states, actions):
     assert value.start_value == pytest.approx(run.summary["points"][0]["mean"])
 
 
+@pytest.fixture
+def earlier_noise(monkeypatch):
+    """Training draws what it did in 0.1.0: a word for each evaluation, and a start at each step."""
+
+    def draw_noise(env, agent, streams, num_envs, time):
+        def draw_step(offset):
+            draw = functools.partial(noise.draw, time=time.plus(offset), batch=(num_envs,))
+            of_env = draw(env.step_noise, streams.step), draw(env.reset_noise, streams.reset)
+            return draw(agent.act_noise(env), streams.act), of_env
+
+        of_steps = jax.vmap(draw_step)(np.arange(agent.rollout_length, dtype=np.uint32))
+        return of_steps, noise.draw(agent.learn_noise(env, num_envs), streams.learn, time)
+
+    def step(env, current, action, draws):
+        current, transition, outcome = instance.step(env, current, action, draws[0])
+        return instance.reset_if(transition.ended, env, current, draws[1]), transition, outcome
+
+    def count(_, instances, supply, ended):
+        return instances, supply._replace(taken=supply.taken + ended)
+
+    monkeypatch.setattr(rollouts, "_draw_noise", draw_noise)
+    monkeypatch.setattr(rollouts, "instance", SimpleNamespace(step=step))
+    monkeypatch.setattr(rollouts.Starter, "restart", count)
+    monkeypatch.setattr(programs, "compiling", functools.cache(programs.compiling.__wrapped__))
+
+
+@pytest.mark.usefixtures("earlier_noise")
 @pytest.mark.parametrize("name", runs(cut=True))
 def test_a_checkpoint_ends_as_the_unbroken_run_did(name, tmp_path):
     progress = []

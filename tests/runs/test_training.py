@@ -74,9 +74,9 @@ def test_a_diverged_member_has_no_score_and_disturbs_no_other(monkeypatch):
 @pytest.mark.cpu
 def test_leaf_fields_share_a_program_and_a_second_run_compiles_nothing():
     train()
-    before = programs.compiled.cache_info().misses
+    before = programs.compiling.cache_info().misses
     run = train(sweep={"agent.learning_rate": [1e-3, 1e-2], "env.time_limit": [5, 500]})
-    assert programs.compiled.cache_info().misses == before
+    assert programs.compiling.cache_info().misses == before
     assert run.summary["compilations"] == 1
     assert [mean == [5] * 4 for mean in scores(run)] == [True, False, True, False]
 
@@ -138,7 +138,7 @@ def test_progress_counts_up_to_the_steps_of_all_members():
     ],
 )
 def test_bad_input_is_refused_before_compiling(env, agent, settings, message, monkeypatch):
-    monkeypatch.delattr(programs, "compiled")
+    monkeypatch.delattr(programs, "compiling")
     with pytest.raises(jaxrl.InputError, match=message):
         jaxrl.train(env, agent, **{"steps": 10_000} | settings)
 

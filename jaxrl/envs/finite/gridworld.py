@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from jaxrl.backend.indexing import gather
+from jaxrl.backend.indexing import flag_at
 from jaxrl.core import Discrete, Outcome, field
 from jaxrl.core.noise import Uniform
 from jaxrl.envs.finite.base import FiniteEnv, Outcomes
@@ -77,8 +77,7 @@ class GridWorld(FiniteEnv):
         moves = jax.vmap(self._move, (None, 0, 0))(state, action + turns, returns)
         next_state, reward, terminal = moves
         # No episode continues from a goal, a hole or a wall, so these cells are worth 0.
-        here = self._cell(state)
-        final = (here == GOAL) | (here == HOLE) | (here == WALL)
+        final = self._is(state, GOAL, HOLE, WALL)
         next_state, reward = jnp.where(final, state, next_state), jnp.where(final, 0.0, reward)
         return Outcomes(next_state, probabilities, reward, terminal | final)
 
@@ -93,14 +92,13 @@ class GridWorld(FiniteEnv):
             jnp.where(column < width - 1, 1, 0),  # right
             jnp.where(state >= width, -width, 0),  # up
         )
-        cell = self._cell(state + offset)
-        goal, hole = cell == GOAL, cell == HOLE
+        goal, hole, cliff, wall = (self._is(state + offset, x) for x in (GOAL, HOLE, CLIFF, WALL))
         bonus = jnp.where(goal, self.goal_reward, jnp.where(hole, self.hole_reward, 0))
         return (
-            jnp.where(cell == CLIFF, start, jnp.where(cell == WALL, state, state + offset)),
-            jnp.where(cell == CLIFF, self.cliff_reward, self.step_reward + bonus),
+            jnp.where(cliff, start, jnp.where(wall, state, state + offset)),
+            jnp.where(cliff, self.cliff_reward, self.step_reward + bonus),
             goal | hole,
         )
 
-    def _cell(self, state: Array) -> Array:
-        return gather(jnp.asarray(self.map.cells.ravel(), jnp.int32), state)
+    def _is(self, state: Array, *kinds: int) -> Array:
+        return flag_at(np.isin(self.map.cells.ravel(), kinds), state)

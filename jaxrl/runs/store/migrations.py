@@ -5,7 +5,7 @@ reordering a dataclass changes no stored run: it takes at most one new row in a 
 
 Format 1 is that of version 0.1.0. Its files stay as they are and are converted as they are read,
 except for its checkpoints, which resuming replaces. Format 2 lacks the fields and the statistics of
-normalization.
+normalization. Until format 4, a checkpoint had no counts of episodes and no spare start states.
 """
 
 import contextlib
@@ -47,7 +47,7 @@ from jaxrl.runs.spec import RunSpec
 from jaxrl.runs.store import files
 from jaxrl.runs.store.checkpoints import FALLING_BACK, Checkpoints
 
-FORMAT = 3
+FORMAT = 4
 
 # A leaf is stored under its attribute path. Inside an instance of one of these classes, wherever it
 # lies in a member or a policy, the first row that matches the start of a path renames that start.
@@ -167,7 +167,8 @@ def _read_leaf(arrays: Arrays, name: str, like: Any, count: int) -> NDArray[Any]
     shape = (count, *like.shape)
     # Format 1 had plain sums in place of a `value` and a `residue`, and stored no empty array.
     stored = arrays.get(name, arrays.get(name.removesuffix(".value")))
-    if not like.size or (stored is None and name.endswith(".residue")):
+    later = name.endswith(".residue") or name.startswith(("member/episodes.", "member/spares."))
+    if not like.size or (stored is None and later):
         stored = np.zeros(shape, like.dtype)
     # Older checkpoints lack an experience's `mask`, which none of their agents reads. In a replay
     # buffer, that takes the last of the one-byte columns.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jaxrl import InputError, engine
-from jaxrl.engine.metrics import MetricSums
+from jaxrl.engine.member.metrics import MetricSums
 from jaxrl.runs.store import migrations
 
 

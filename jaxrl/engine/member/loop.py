@@ -1,25 +1,22 @@
-"""The training loop of one member: collect a rollout, learn from it, and repeat."""
+"""The compiled loop of one member, which trains it segment by segment and sums its metrics."""
 
 import functools
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array
-from jax.typing import ArrayLike
 
-from jaxrl.backend import materialize, matmul_precision, noise_block
-from jaxrl.core import Agent, Budget, Env, Metrics, Transition, noise
+from jaxrl.backend import matmul_precision
+from jaxrl.core import Agent, Budget, Env, Transition, noise
 from jaxrl.core.counter import Counter64
 from jaxrl.core.summation import KahanSum, stable_sum
-from jaxrl.engine import instance, metrics
-from jaxrl.engine.instance import Instance
-from jaxrl.engine.metrics import EpisodeReturns, MetricSums
-from jaxrl.engine.observations import InvalidObservation
-from jaxrl.engine.streams import Streams
-
-_ELAPSED = "steps/elapsed"  # The sum of the durations, where one step stands for several.
+from jaxrl.engine.member import metrics, rollouts
+from jaxrl.engine.member.instance import Instance
+from jaxrl.engine.member.metrics import EpisodeReturns, MetricSums
+from jaxrl.engine.member.observations import InvalidObservation
+from jaxrl.engine.member.starts import Spares, Starter, Supply
+from jaxrl.engine.member.streams import Streams
 
 
 class Member(NamedTuple):
@@ -34,6 +31,8 @@ class Member(NamedTuple):
         time: The number of steps that each instance has taken.
         diverged: Whether the policy or a reward has held a number that is not finite.
         episode_reward: The reward so far of each ongoing episode, as `[num_envs]`.
+        episodes: The number of episodes that each instance has ended, as `[num_envs]`.
+        spares: The start states that have been prepared for their next episodes.
     """
 
     agent_state: Any
@@ -43,6 +42,8 @@ class Member(NamedTuple):
     time: Counter64
     diverged: Array
     episode_reward: KahanSum
+    episodes: Counter64
+    spares: Spares
 
     @property
     def num_envs(self) -> int:
@@ -50,24 +51,16 @@ class Member(NamedTuple):
         return self.instances.length.shape[-1]
 
 
-class _Actor(NamedTuple):
-    """What changes at each step of an instance."""
-
-    instance: Instance
-    memory: Any
-    returns: EpisodeReturns
-    invalid: InvalidObservation
-
-
 def init(env: Env, agent: Agent, key: Array, budget: Budget) -> Member:
     """Returns an untrained member."""
     streams = Streams.of(key)
     env = env.draw(streams.problem)
     agent_state = agent.init(streams.init, env, budget)
-    instances = instance.start_batch(env, streams.start, budget.num_envs)
+    episodes = jax.tree.map(lambda x: jnp.full(budget.num_envs, x), time := Counter64.of(0))
+    instances, spares = Starter(env, streams.reset, episodes).first()
     memory = jax.vmap(lambda _: agent.initial_memory(agent_state))(instances)
-    zero = KahanSum.of(jnp.zeros(budget.num_envs))
-    return Member(agent_state, instances, memory, streams, Counter64.of(0), jnp.bool(False), zero)
+    diverged, reward = jnp.bool(False), KahanSum.of(jnp.zeros(budget.num_envs))
+    return Member(agent_state, instances, memory, streams, time, diverged, reward, episodes, spares)
 
 
 def advance(
@@ -115,42 +108,20 @@ def _scan_segments(segment: Any, carry: Any, segments: Array) -> tuple[Any, Metr
 
 
 def _train_segment(
-    env: Env, agent: Agent, width: int, carry: tuple[Member, InvalidObservation], rollouts: Array
+    env: Env, agent: Agent, width: int, carry: tuple[Member, InvalidObservation], count: Array
 ) -> tuple[tuple[Member, InvalidObservation], MetricSums]:
-    """Runs `rollouts` rollouts, in blocks whose noise is drawn together, and sums their metrics."""
-    member, invalid = carry
-    num_envs, length = member.num_envs, agent.rollout_length
-    draw = functools.partial(_draw_noise, env, agent, member.streams, num_envs)
-    example = jax.eval_shape(draw, member.time)
-    block = noise_block(sum(leaf.size for leaf in jax.tree.leaves(example)), width)
-    # It is jitted so that finding its shapes and running it share one trace.
-    rollout = jax.jit(functools.partial(_rollout, env, agent))
-
-    def run_block(index: Array, carry: Any) -> Any:
-        first = jnp.uint32(index * block)
-        offsets = (first + jnp.arange(block, dtype=jnp.uint32)) * length
-        block_noise = jax.vmap(lambda offset: draw(member.time.plus(offset)))(offsets)
-
-        def run_rollout(position: ArrayLike, carry: Any) -> Any:
-            learner, totals = carry
-            learner, sums = rollout(*learner, *jax.tree.map(lambda x: x[position], block_noise))
-            return learner, tuple(map(metrics.accumulate, totals, sums))
-
-        if block == 1:
-            return run_rollout(0, carry)
-        count = jnp.minimum(block, rollouts - index * block)
-        return jax.lax.fori_loop(0, count, run_rollout, carry)
-
-    zero = KahanSum.of(jnp.zeros(num_envs))
-    actors = _Actor(member.instances, member.memory, EpisodeReturns(zero, zero), invalid)
-    learner = member.agent_state, actors
-    zeros = tuple(map(metrics.zero_totals, jax.eval_shape(rollout, *learner, *example)[1]))
-    (agent_state, actors), totals = jax.lax.fori_loop(
-        0, -(-rollouts // block), run_block, (learner, zeros)
+    """Runs `count` rollouts, and sums their metrics."""
+    (member, invalid), steps = carry, count * agent.rollout_length
+    zero = KahanSum.of(jnp.zeros(member.num_envs))
+    actors = rollouts.Actor(member.instances, member.memory, EpisodeReturns(zero, zero), invalid)
+    starter = Starter(env, member.streams.reset, member.episodes)
+    supply = Supply(jnp.zeros(member.num_envs, jnp.int32), member.spares)
+    learner = rollouts.Learner(member.agent_state, actors, supply)
+    (agent_state, actors, supply), sums, of_agent = rollouts.run(
+        env, agent, member.streams, starter, member.time, learner, count, width
     )
 
-    sums, of_agent = map(metrics.read_totals, totals)
-    elapsed, episodes = sums.pop(_ELAPSED, rollouts * length), sums.pop("episodes")
+    elapsed, episodes = sums.pop(rollouts.ELAPSED, steps), jnp.float32(supply.taken)
     returns, episode_reward = actors.returns.split(member.episode_reward, episodes > 0)
     own = {"episodes": episodes, "return": returns, "reward": actors.returns.so_far.value}
     sums = jax.tree.map(stable_sum, metrics.merge(sums, own))
@@ -158,62 +129,18 @@ def _train_segment(
     ended_length = elapsed - (actors.instance.length - member.instances.length)
     counts = {
         "episode_length": jnp.sum(ended_length, dtype=jnp.float32),
-        "steps": jnp.float32(rollouts) * length * num_envs,
+        "steps": jnp.float32(steps) * member.num_envs,
     }
     member = member._replace(
         agent_state=agent_state,
         instances=actors.instance,
         memory=actors.memory,
-        time=member.time.plus(rollouts * length),
+        time=member.time.plus(steps),
         episode_reward=episode_reward,
+        episodes=member.episodes.plus(supply.taken),
+        spares=starter.kept(supply),
     )
     return (member, actors.invalid), MetricSums.of(of_agent, sums, counts)
-
-
-def _rollout(
-    env: Env, agent: Agent, agent_state: Any, actors: _Actor, step_noise: Any, learn_noise: Any
-) -> tuple[tuple[Any, _Actor], tuple[Metrics, Metrics]]:
-    """Steps each instance `rollout_length` times, and learns from the transitions.
-
-    The instances' sums stay `[num_envs]` until the segment ends, which is cheaper than reducing
-    them at each step.
-    """
-
-    def step(actor: _Actor, noises: Any) -> tuple[_Actor, Any]:
-        current, memory, returns, invalid = actor
-        act_noise, env_noise, reset_noise = materialize(noises)
-        # Memory is renewed here and not at the ending, so that `learn` sees that of the last step.
-        first = current.length == 0
-        memory = optax.tree.where(first, agent.initial_memory(agent_state), memory)
-        observation, mask = env.observe(current.state), env.mask(current.state)
-        memory, action = agent.act(agent_state, memory, observation, mask, act_noise)
-        current, transition, outcome = instance.step(env, current, materialize(action), env_noise)
-        if agent.reads_observations:
-            invalid = invalid.update(env, transition, first)
-        own = {"episodes": jnp.float32(transition.ended)}
-        if outcome.duration is not None:
-            own[_ELAPSED] = jnp.float32(outcome.duration)
-        sums = metrics.merge(jax.tree.map(jnp.float32, dict(outcome.metrics or {})), own)
-        current = instance.reset_if(transition.ended, env, current, reset_noise)
-        return _Actor(current, memory, returns.add(transition), invalid), (transition, sums)
-
-    step_all = jax.vmap(step, in_axes=(0, -1))
-    actors, (transitions, sums) = jax.lax.scan(step_all, actors, step_noise, agent.rollout_length)
-    agent_state, memory, learned = agent.learn(agent_state, actors.memory, transitions, learn_noise)
-    learner = agent_state, actors._replace(memory=memory)
-    return learner, (jax.tree.map(stable_sum, sums), metrics.with_counts(learned))
-
-
-def _draw_noise(env: Env, agent: Agent, streams: Streams, num_envs: int, time: Counter64) -> Any:
-    """Draws the noise of the rollout that begins at `time`, for its steps and for learning."""
-
-    def draw_step(offset: Array) -> Any:
-        draw = functools.partial(noise.draw, time=time.plus(offset), batch=(num_envs,))
-        act = draw(agent.act_noise(env), streams.act)
-        return act, draw(env.step_noise, streams.step), draw(env.reset_noise, streams.reset)
-
-    step_noise = jax.vmap(draw_step)(jnp.arange(agent.rollout_length, dtype=jnp.uint32))
-    return step_noise, noise.draw(agent.learn_noise(env, num_envs), streams.learn, time)
 
 
 def _fit_segment(

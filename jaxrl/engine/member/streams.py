@@ -14,7 +14,10 @@ from jaxrl.core import noise
 
 
 class Streams(NamedTuple):
-    """A member's key for each use. Their order fixes the draws, so new ones go last."""
+    """A member's key for each use. Their order fixes the draws, so new ones go last.
+
+    Training draws every start state with `reset`. The adapters draw their first ones with `start`.
+    """
 
     problem: Array
     init: Array

@@ -1,0 +1,1 @@
+"""What one member computes on its device, as pure functions."""
