@@ -30,7 +30,10 @@ def fused_gather(array: ArrayLike, index: ArrayLike | Index) -> Array:
 
 
 def choose(array: Array, index: Array) -> Array:
-    """Returns `array[index]`. Among few it selects, which fuses better than a gather does."""
+    """Returns `array[index]`. Among few it selects, which fuses better than a gather does.
+
+    Among few, `index` may also have the shape of `array[0]`, and then chooses for each element.
+    """
     return jax.lax.select_n(index, *array) if len(array) <= FEW_CHOICES else gather(array, index)
 
 
@@ -69,7 +72,11 @@ def gather_elements(array: Array, index: Index) -> Array:
     """
     if on_cpu():
         return _gather_flat(array.ravel(), _flat_index(array, index))
-    return gather(array, _clipped(array, index))
+    index = _clipped(array, index)
+    if array.ndim == 1 or array.shape[-1] > FEW_CHOICES:
+        return gather(array, index)
+    # A GPU reads a short row as fast, and needs no kernel to assemble an index that a write shares.
+    return choose(jnp.moveaxis(gather(array, index[:-1]), -1, 0), index[-1])
 
 
 def scatter_elements(array: Array, index: Index, values: Array) -> Array:

@@ -10,8 +10,9 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxrl.backend.compiler import compiler_options, on_cpu
-from jaxrl.backend.loops import CPU_LANES, call_as_one_kernel
+from jaxrl.backend.loops import CPU_LANES
 from jaxrl.backend.resources import device_memory, host_memory
+from jaxrl.backend.single_kernel import call_as_one_kernel
 
 # On a CPU, members run side by side only while all of them stay in the cache. A large one, such as
 # any with a network, already fills the vector units and is fastest alone.

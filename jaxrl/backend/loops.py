@@ -1,13 +1,10 @@
 """Arranging a loop so that its passes cost few kernels."""
 
-import math
-import re
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.experimental.xla_metadata import set_xla_metadata
 from jax.typing import ArrayLike
 
 from jaxrl.backend import cost
@@ -21,9 +18,6 @@ UNROLLED_PASSES = {400: 8, 1000: 4}
 PACKED_WORDS = 32
 
 _WORDS = jnp.float32, jnp.int32, jnp.uint32
-_LIBRARY_CALL = re.compile(
-    r"stablehlo\.(dot|convolution|sort|fft|cholesky|triangular_solve|custom_call)|chlo\.top_k"
-)
 
 
 def repeat(
@@ -87,35 +81,3 @@ def block_size(inputs: Any, width: int) -> int:
     if on_cpu():
         return 1 if width >= CPU_LANES**2 else max(1, CPU_BLOCK_WORDS // words)
     return max(1, min(ACCELERATOR_BLOCK_PASSES, ACCELERATOR_BLOCK_WORDS // words))
-
-
-def call_as_one_kernel(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Calls a function, which JAX 0.10 compiles to one CPU kernel if it needs no library.
-
-    Later versions do that themselves for each such loop. The call must not be under `vmap`, which
-    could add scatters.
-    """
-    if jax.__version_info__ >= (0, 11) or not on_cpu():
-        return function(*arguments)
-    leaves, structure = jax.tree.flatten(arguments)
-
-    @jax.jit
-    def call(*filled: Any) -> Any:  # An empty argument has no buffer, which aborts the compiler.
-        given = iter(filled)
-        whole = [next(given) if x.size else jnp.zeros_like(x) for x in leaves]
-        return function(*jax.tree.unflatten(structure, whole))
-
-    filled = [x for x in leaves if x.size]
-    results = call(*filled)
-    if _needs_library(call, [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in filled]):
-        return results
-    return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
-
-
-def _needs_library(jitted: Any, shapes: list[Any]) -> bool:
-    for equation in cost.equations(jitted, *shapes):
-        if equation.primitive.name.startswith("scatter"):
-            indices: Any = equation.invars[1].aval
-            if math.prod(indices.shape[:-1]) > 1:  # A single one becomes a plain write.
-                return True
-    return bool(_LIBRARY_CALL.search(jitted.lower(*shapes).as_text()))

@@ -70,7 +70,8 @@ def run(
     rollout = jax.jit(functools.partial(_rollout, env, agent, starter))
     example = jax.eval_shape(draw, time)
     unrolled = loops.unrolled_passes(rollout, learner, *example) if length == 1 else 1
-    size = unrolled if unrolled > 1 else loops.block_size(example, width)
+    stock = jax.eval_shape(lambda: starter.stocked(learner.supply, length).stock)
+    size = unrolled if unrolled > 1 else loops.block_size((example, stock), width)
 
     def run_block(index: Array, carry: Any, whole: bool = False) -> Any:
         offsets = (jnp.uint32(index * size) + jnp.arange(size, dtype=jnp.uint32)) * length
