@@ -13,9 +13,16 @@ from jaxrl.backend import cost
 from jaxrl.backend.compiler import on_cpu
 
 LARGEST = 2**17  # elements. The kernel may copy a larger array at each step.
-_LIBRARY_CALL = re.compile(
-    r"stablehlo\.(dot|convolution|sort|fft|cholesky|triangular_solve|custom_call)|chlo\.top_k"
-)
+# The operations that one kernel can hold, at full speed. A matrix product is not among them.
+_INLINE = """
+    abs add and atan2 bitcast_convert broadcast_in_dim case cbrt ceil clamp compare complex
+    concatenate constant convert cosine divide dynamic_slice dynamic_update_slice erf erf_inv
+    exponential exponential_minus_one floor gather if imag iota is_finite lgamma log log_plus_one
+    logistic maximum minimum multiply negate next_after not optimization_barrier or pad popcnt power
+    real reduce reduce_window remainder reshape return reverse round_nearest_afz round_nearest_even
+    rsqrt scatter select shift_left shift_right_arithmetic shift_right_logical sign sine slice sqrt
+    square subtract tan tanh transpose while xor
+"""
 
 
 def call_as_one_kernel(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -46,4 +53,5 @@ def _needs_library(jitted: Any, shapes: list[Any]) -> bool:
             indices: Any = equation.invars[1].aval
             if math.prod(indices.shape[:-1]) > 1:  # A single one becomes a plain write.
                 return True
-    return bool(_LIBRARY_CALL.search(jitted.lower(*shapes).as_text()))
+    operations = re.findall(r"(?<!#)\b(?:stablehlo|chlo)\.(\w+)", jitted.lower(*shapes).as_text())
+    return not {*operations} <= {*_INLINE.split()}

@@ -104,7 +104,10 @@ class Population:
 
     def compile(self, layout: Layout) -> programs.Programs:
         """Returns the compiled programs for cohorts with this layout."""
-        return programs.Programs(*(x.result() for x in self.start_compiling(layout)))
+        compiling = self.start_compiling(layout)
+        if any(x.exception() for x in compiling):
+            programs.compiling.cache_clear()  # The cause, such as a lack of memory, may pass.
+        return programs.Programs(*(x.result() for x in compiling))
 
     def start_compiling(self, layout: Layout) -> list[Future[Any]]:
         """Traces those programs, and leaves them compiling in the background."""

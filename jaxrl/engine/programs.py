@@ -71,7 +71,7 @@ def build(layout: Layout, budget: Budget, episodes: int, policy_bytes: int = 0) 
     evaluated = layout.width * episodes * max(policy_bytes, STEP_BYTES)
     return Programs(
         layout.jit(init, brief=True),
-        layout.jit(advance, brief=budget.steps == 1, donate=(3,)),
+        layout.jit(advance, brief=budget.steps == 1, donate=(3,)),  # as for the baseline
         layout.jit(evaluate, brief=episodes <= EPISODES_AT_ONCE and evaluated <= BRIEF_BYTES),
     )
 

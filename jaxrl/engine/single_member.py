@@ -99,7 +99,8 @@ def train_member(
     fatal = invalid.is_fatal(member.diverged, sums["reward"].sum())
     if not isinstance(fatal, jax.core.Tracer) and fatal:
         raise jax.device_get(invalid).error(env)
-    member = member._replace(diverged=member.diverged | invalid.found)
+    # No spare start stays ready, since the next call may bring another environment.
+    member = member._replace(diverged=member.diverged | invalid.found, spares=start.spares)
     return member, jax.tree.map(lambda x: _by_point(x, points), sums).curves()
 
 

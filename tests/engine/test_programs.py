@@ -141,3 +141,19 @@ def test_more_updates_make_no_larger_program():
         )
     ]
     assert lowered[1] < 1.1 * lowered[0]
+
+
+@pytest.mark.parametrize(("hidden", "brief"), [(64, True), (512, False)])
+def test_only_a_small_network_is_evaluated_without_optimizing(monkeypatch, hidden, brief):
+    monkeypatch.setattr(Layout, "jit", lambda _, function, brief, donate=(): brief)
+    point = programs.signature((CartPole(), DQN(hidden_sizes=(hidden, hidden))))
+    size = programs.nbytes(programs.shapes_of(BUDGET, point)[1])
+    assert programs.build(Layout(tuple(jax.devices()[:1]), 1), BUDGET, 100, size).evaluate == brief
+
+
+def test_an_operation_that_one_kernel_cannot_hold_still_compiles():
+    def pooled(x):
+        return jax.lax.reduce_window(x, -np.inf, jax.lax.max, (2,), (2,), "VALID").sum()
+
+    program = Layout(tuple(jax.devices()[:1]), 1).jit(lambda _, x: jax.grad(pooled)(x), brief=False)
+    assert program(0, np.float32([[1, 2, 4, 3]])).tolist() == [[0, 1, 1, 0]]

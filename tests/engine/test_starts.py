@@ -14,6 +14,7 @@ from jaxrl import Box, Discrete, Env, Outcome
 from jaxrl.agents import QLearning, Random
 from jaxrl.core.counter import Counter64
 from jaxrl.core.noise import Uniform
+from jaxrl.engine.member import loop
 from jaxrl.envs import CartPole, FrozenLake
 from tests.probes import Recorder, record
 
@@ -104,11 +105,21 @@ def test_the_unrolled_loop_of_an_accelerator_trains_the_same_member(env, agent, 
 
 
 def test_a_spare_from_a_cpu_is_not_used_after_an_accelerator_has_passed_it(monkeypatch):
-    env, train = Lottery(time_limit=2), functools.partial(jaxrl.train_member, steps=4, num_envs=9)
+    env = Lottery(time_limit=2)
     member = jaxrl.init_member(env, Random(), KEY, steps=1, num_envs=9)
     member = member._replace(spares=member.spares._replace(ready=jnp.ones(9, bool)))
     monkeypatch.setattr("jaxrl.engine.member.starts.prefers_branches", lambda: False)
-    assert not train(env, Random(), member)[0].spares.ready.any()
+    assert not loop.advance(env, Random(), member, jnp.array([4]))[0].spares.ready.any()
+
+
+def test_the_next_episode_starts_in_the_environment_of_the_next_call():
+    @jax.jit
+    def train(env, member):
+        return jaxrl.train_member(env, Random(), member, steps=50)[0]
+
+    member = jaxrl.init_member(Lottery(), Random(), KEY, steps=1, num_envs=50)
+    member = train(Lottery(ending=1.0, scale=0.0), train(Lottery(ending=0.5), member))
+    assert not member.instances.state.any()
 
 
 @pytest.mark.parametrize("members", [1, 256])

@@ -88,13 +88,15 @@ def run(
                 carry = run_rollout(position, carry)
         else:
             count = jnp.minimum(size, rollouts - index * size)
-            carry = loops.repeat(0, count, run_rollout, carry, packed=length == unrolled == 1)
+            is_main_loop = length == 1 and unrolled == 1  # Only there does packing pay.
+            carry = loops.repeat(0, count, run_rollout, carry, packed=is_main_loop)
         after, totals = carry
         return after._replace(supply=starter.unstocked(before.supply, after.supply)), totals
 
     zeros = map(metrics.zero_totals, jax.eval_shape(rollout, learner, *example)[1])
-    carry, done = (learner, tuple(zeros)), rollouts // size if unrolled > 1 else 0
-    if unrolled > 1:
+    carry = learner, tuple(zeros)
+    done = rollouts // size if unrolled > 1 else 0
+    if unrolled > 1:  # The whole blocks are unrolled, and the loop below takes the remainder.
         carry = loops.repeat(0, done, functools.partial(run_block, whole=True), carry)
     learner, (of_env, of_agent) = loops.repeat(done, -(-rollouts // size), run_block, carry)
     return learner, metrics.read_totals(of_env), metrics.read_totals(of_agent)

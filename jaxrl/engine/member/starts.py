@@ -90,11 +90,17 @@ class Starter:
     @staticmethod
     def unstocked(before: Supply, after: Supply) -> Supply:
         """Returns the supply to go on with, once `stocked(before)` has become `after`."""
-        return after if after.spares else before._replace(taken=before.taken + after.taken)
+        if after.spares is not None:
+            return after
+        return before._replace(taken=before.taken + after.taken)
 
     def kept(self, supply: Supply) -> Spares:
-        """Returns the spares to keep. Those of another device are stale if they are unused here."""
-        assert supply.spares
+        """Returns the spares for the member to keep.
+
+        Where starts are computed eagerly, none is ready: one that a checkpoint brought from another
+        device would be that of an earlier episode by now.
+        """
+        assert supply.spares is not None
         return supply.spares._replace(ready=supply.spares.ready & (not self._is_eager))
 
     @property
