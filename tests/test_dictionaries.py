@@ -89,7 +89,7 @@ LEARNERS = [
     (Mixed(), agents.PQN(**SMALL)),
     (Mixed(), agents.NFQ(**SMALL)),
     (Mixed(), agents.TDGammon(**SMALL, exploration="epsilon-greedy", rollout_length=1)),
-    (Steered(), agents.NAF(**SMALL)),
+    (Steered(), agents.NAF(**SMALL, layer_norm=True, updates=2)),
     (envs.FrameStack.around(Mixed(), frames=2), agents.DQN(**SMALL)),
 ]
 

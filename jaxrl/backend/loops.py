@@ -11,8 +11,7 @@ from jaxrl.backend import cost
 from jaxrl.backend.compiler import on_cpu
 
 CPU_LANES = 8  # Members in one vector. A remainder runs one by one, which costs more than padding.
-CPU_BLOCK_WORDS = 2**14  # These stay in the cache.
-ACCELERATOR_BLOCK_WORDS, ACCELERATOR_BLOCK_PASSES = 2**22, 32
+BLOCK_WORDS, ACCELERATOR_BLOCK_PASSES = 2**14, 32
 # The passes to unroll, by the most equations in one. Compile time grows faster than their product.
 UNROLLED_PASSES = {400: 8, 1000: 4}
 PACKED_WORDS = 32
@@ -74,10 +73,11 @@ def unrolled_passes(body: Callable[..., Any], *arguments: Any) -> int:
 def block_size(inputs: Any, width: int) -> int:
     """Returns for how many passes to compute their `inputs` at once, with `width` members.
 
-    On a CPU a block fills the vector units. Many members do that alone, and a block would then
-    only be a short innermost axis. On an accelerator a block saves kernels.
+    On a CPU a block fills the vector units and stays in the cache. Many members fill them alone,
+    and a block would then only be a short innermost axis. On an accelerator a block saves kernels,
+    and does not depend on the width, so that memory stays proportional to that.
     """
-    words = max(1, width * sum(leaf.size for leaf in jax.tree.leaves(inputs)))
+    passes = BLOCK_WORDS // max(1, sum(leaf.size for leaf in jax.tree.leaves(inputs)))
     if on_cpu():
-        return 1 if width >= CPU_LANES**2 else max(1, CPU_BLOCK_WORDS // words)
-    return max(1, min(ACCELERATOR_BLOCK_PASSES, ACCELERATOR_BLOCK_WORDS // words))
+        return 1 if width >= CPU_LANES**2 else max(1, passes // width)
+    return max(1, min(ACCELERATOR_BLOCK_PASSES, passes))
