@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-slow test-gymnax lint test-benchmarks docs site benchmarks results
+.PHONY: run test test-slow test-gymnax lint test-benchmarks docs site benchmarks kernels results
 
 run: $(VENV)/installed
 	$(BIN)/jaxrl train cartpole-dqn
@@ -35,6 +35,9 @@ site: $(VENV)/installed-docs
 
 benchmarks: $(VENV)/installed
 	$(BIN)/python -m benchmarks
+
+kernels: $(VENV)/installed
+	$(BIN)/python -m benchmarks.kernels
 
 results: $(VENV)/installed-gymnax
 	$(BIN)/python -m benchmarks.presets

@@ -4,13 +4,15 @@ import argparse
 import dataclasses
 import datetime
 import json
+import math
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks import tables
+from benchmarks import peers, tables
 from benchmarks.cases import cases, quick_cases
 from benchmarks.measure import hardware, measure
 
@@ -24,8 +26,13 @@ def main() -> None:
         metavar="TEXT",
         help="cases with any in their section or name",
     )
-    parser.add_argument("--repeats", type=int, metavar="N", help="runs of each side; usually 3")
+    parser.add_argument(
+        "--repeats", type=int, metavar="N", help="runs of each side; 3 on a CPU, else 1"
+    )
     parser.add_argument("--backend", choices=("cpu", "cuda", "tpu"), default="cpu")
+    parser.add_argument(
+        "--minutes", type=float, default=math.inf, metavar="N", help="start no case after this time"
+    )
     parser.add_argument("--quick", action="store_true", help="tiny runs, to see that it works")
     parser.add_argument("--out", type=Path, default=Path(__file__).parent / "latest.json")
     options = parser.parse_args()
@@ -38,13 +45,21 @@ def main() -> None:
     chosen = [case for name, case in known.items() if any(x in name for x in options.only)]
     if options.repeats is not None and options.repeats < 1:
         parser.error("--repeats must be 1 or more")
+    if not options.minutes > 0:
+        parser.error("--minutes must be above 0")
     if not options.out.parent.is_dir() or options.out.is_dir():
         parser.error(f"--out must name a file in a folder that exists, not {options.out}")
     if not _has(options.backend):
         parser.error(f"JAX finds no {options.backend} device. The README says what to install.")
 
     results = {"date": datetime.date.today().isoformat(), "hardware": hardware(), "cases": []}
+    for library in {side.library for case in chosen for side in case.sides} - {"jaxrl"}:
+        peers.python_of(library, options.backend)  # so that installing is not on the clock
+    started = time.monotonic()
     for case in chosen:
+        if time.monotonic() - started > 60 * options.minutes:
+            print(f"{case.name}: skipped, since the time is up", file=sys.stderr)
+            continue
         repeated = dataclasses.replace(case, repeats=options.repeats or case.repeats)
         results["cases"].append(measure(repeated, options.backend))
         _write(results, options.out)  # each time, so that a failure loses no earlier case

@@ -37,7 +37,8 @@ class Case:
 
 OURS, AGAIN = Side("jaxrl"), Side("jaxrl", cached=True)
 GYMNAX, GYMNASIUM, REJAX = Side("gymnax"), Side("gymnasium"), Side("rejax")
-ON_ACCELERATORS = OURS, AGAIN, GYMNAX, REJAX
+ON_ACCELERATORS = OURS, GYMNAX, REJAX
+NARROW_ON_ACCELERATORS = "dqn, 1 seed", "dqn, 32 seeds", "pqn", "q-learning x 4,096"
 
 DQN = {
     "steps": 100_000,
@@ -71,14 +72,30 @@ QUICK_STEPS = 2048
 
 
 def cases(backend: str = "cpu") -> list[Case]:
-    """Returns all cases. An accelerator adds larger ones, and omits CPU-only libraries."""
-    rest = *_members(), *_planning(), *_growth(), *_whole()
+    """Returns all cases. Those of an accelerator run once each, the most important first."""
     if backend == "cpu":
-        return [*_learning(), *_stepping(CPU_STEPS), *rest]
+        sized = *_stepping(CPU_STEPS), *_resets(), *_members(), *_planning(), *_growth()
+        return [*_learning(), *sized, *_whole()]
+    peak, *narrow = _learning()
+    agents = {"name": "cartpole", "steps": None, "seeds": 4096}
+    ordered = (
+        *_wide(),
+        *_stepping(ACCELERATOR_STEPS),
+        Case("whole", "cartpole", agents["seeds"], "learn_task", agents, (OURS,)),
+        *map(_at_default_precision, _wide()[:2]),
+        peak,
+        *(x for x in narrow if x.name in NARROW_ON_ACCELERATORS),
+        _planning()[-1],
+    )
     return [
-        dataclasses.replace(case, sides=tuple(x for x in case.sides if x in ON_ACCELERATORS))
-        for case in (*_learning(), *_wide(), *_stepping(ACCELERATOR_STEPS), *rest)
+        dataclasses.replace(x, sides=tuple(y for y in x.sides if y in ON_ACCELERATORS), repeats=1)
+        for x in ordered
     ]
+
+
+def kernel_cases() -> list[Case]:
+    """Returns the cases whose kernels are counted."""
+    return [*_stepping({65_536: ACCELERATOR_STEPS[65_536]}), *_wide()]
 
 
 def quick_cases(backend: str) -> list[Case]:
@@ -118,6 +135,29 @@ def _wide() -> list[Case]:
             "learning", "pqn, 256 seeds", None, "train_pqn", PQN | {"seeds": 256}, pair, PQN_FLOPS
         ),
         Case("learning", "q-learning", tables["seeds"], "train_q_learning", tables, (OURS,)),
+    ]
+
+
+def _at_default_precision(case: Case) -> Case:
+    """A peer is left at the GPU's default, which is TensorFloat-32, and jaxrl is given the same."""
+    arguments = case.arguments | {"matmul_precision": "tensorfloat32"}
+    return dataclasses.replace(case, series=f"{case.series}, TF32", arguments=arguments, flops=None)
+
+
+def _resets() -> list[Case]:
+    steps = {("dqn", 1): 2**20, ("dqn", 256): 2**14, ("q-learning", 1): 2**21}
+    steps["q-learning", 256] = 2**16
+    return [
+        Case(
+            "resets",
+            f"{agent}, {kind} reset",
+            seeds,
+            "train_with_resets",
+            {"agent": agent, "steps": count, "seeds": seeds, "slow": kind == "slow"},
+            (OURS,),
+        )
+        for (agent, seeds), count in steps.items()
+        for kind in ("trivial", "slow")
     ]
 
 

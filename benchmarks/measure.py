@@ -50,7 +50,9 @@ def hardware() -> dict[str, Any]:
 
 
 def _run(case: Case, side: Side, seed: int, backend: str, cache: Path) -> dict[str, Any]:
-    python = peers.python_of(side.library, backend)
+    python = (
+        Path(sys.executable) if side.library == "jaxrl" else peers.python_of(side.library, backend)
+    )
     cores = sorted(os.sched_getaffinity(0))[: side.cores if backend == "cpu" else None]
     settings = {
         "JAX_PLATFORMS": "cpu",
@@ -61,10 +63,23 @@ def _run(case: Case, side: Side, seed: int, backend: str, cache: Path) -> dict[s
     if backend != "cpu":  # one card, and the same precision, for every side
         settings |= {
             "JAX_PLATFORMS": f"{backend},cpu",
-            "JAX_DEFAULT_MATMUL_PRECISION": "float32",
             "CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0],
         }
-    order = {"task": case.task, "arguments": case.arguments, "seed": seed, "started": time.time()}
+        if "matmul_precision" not in case.arguments:
+            settings["JAX_DEFAULT_MATMUL_PRECISION"] = "float32"
+    return run_worker(python, case, side, {"seed": seed}, settings, cores)
+
+
+def run_worker(
+    python: Path,
+    case: Case,
+    side: Side,
+    order: dict[str, Any],
+    settings: dict[str, str],
+    cores: list[int],
+) -> dict[str, Any]:
+    """Runs a side's worker with these environment variables, and returns what it reports."""
+    order = order | {"task": case.task, "arguments": case.arguments, "started": time.time()}
     finished = subprocess.run(
         [python, WORKERS / f"run_{side.library.replace('-', '_')}.py", json.dumps(order)],
         env=os.environ | settings,

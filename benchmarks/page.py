@@ -9,7 +9,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from benchmarks import tables
+from benchmarks import kernels, tables
 from benchmarks.pages import DOCS, filled
 
 RESULTS, PAGE = Path(__file__).parent / "results.json", DOCS / "benchmarks.md"
@@ -24,6 +24,7 @@ AXES = {
 
 def text() -> str:
     cpu, gpu = (tables.parts(json.loads(x.read_text())) for x in (RESULTS, GPU_RESULTS))
+    cpu["kernels"] = kernels.table(json.loads(kernels.RESULTS.read_text()))
     return filled(PAGE, cpu | {f"gpu_{name}": part for name, part in gpu.items()})
 
 

@@ -1,4 +1,4 @@
-"""Installing each peer in a virtual environment of its own."""
+"""Installing each library in a virtual environment of its own."""
 
 import subprocess
 import sys
@@ -15,6 +15,7 @@ def requirements(library: str, backend: str) -> list[str]:
     return {
         "gymnasium": ["gymnasium>=1.2"],
         "gymnax": ["gymnax>=1.1", f"{jax}<={ours}"],
+        "jaxrl": [f"{jax}=={ours}", f"-e{ROOT}"],
         "quantecon": ["quantecon>=0.8"],
         "rejax": ["rejax==0.1.3", "gymnax==0.0.9", f"{jax}=={ours}"],
         "stable-baselines3": ["stable-baselines3>=2.7", "torch==2.13.0"],
@@ -24,9 +25,7 @@ def requirements(library: str, backend: str) -> list[str]:
 
 def python_of(library: str, backend: str) -> Path:
     """The interpreter that has `library`, which is installed on first use."""
-    if library == "jaxrl":
-        return Path(sys.executable)
-    folder = HOME / f"{library}-{sys.implementation.cache_tag}"
+    folder = HOME / f"{library}-{backend}-{sys.implementation.cache_tag}"
     python, receipt = folder / "bin/python", folder / "installed"
     wanted = requirements(library, backend)
     if not receipt.exists() or receipt.read_text().splitlines() != wanted:

@@ -27,6 +27,7 @@ def parts(results: dict[str, Any]) -> dict[str, str]:
     tables = {
         "learning": _learning(results),
         "stepping": _sizes(section(results, "stepping"), "Instances", "steps"),
+        "resets": _resets(section(results, "resets")),
         "members": _sizes(section(results, "members"), "Members", "steps"),
         "planning": _sizes(section(results, "planning"), "States", "backups"),
         "growth": _growth(results),
@@ -105,6 +106,17 @@ def _sizes(cases: list[dict[str, Any]], size: str, unit: str) -> Iterator[Row]:
         yield tuple(row)
 
 
+def _resets(cases: list[dict[str, Any]]) -> Iterator[Row]:
+    yield "Agent", "Members", "Trivial reset", "1 ms reset", "Slowdown"
+    for (agent, size), pair in itertools.groupby(
+        cases, lambda x: (x["arguments"]["agent"], x["size"])
+    ):
+        speeds = [median(rates(x["sides"]["jaxrl"])) for x in pair]
+        if len(speeds) == 2:
+            shown = (numbers.rate(x, "steps") for x in speeds)
+            yield agent, str(size), *shown, _times(speeds[0] / speeds[1])
+
+
 def _growth(results: dict[str, Any]) -> Iterator[Row]:
     yield "Quantity", "From", "To", "Time ratio", "Memory before", "Memory after"
     labels = {"members": "{} members", "growth": "{}", "planning": "states (time per iteration)"}
@@ -119,26 +131,23 @@ def _growth(results: dict[str, Any]) -> Iterator[Row]:
 
 
 def _compiling(results: dict[str, Any]) -> Iterator[Row]:
-    yield "Case", "Cold cache", "Warm cache", "Ratio", "XLA only, cold", "XLA only, warm", "Ratio"
+    yield "Case", "Cold cache", "Warm cache", "Ratio"
     for case in section(results, "learning"):
         if again := case["sides"].get("jaxrl, again"):
-            row = [case["name"]]
-            for key in ("compile_seconds", "xla_seconds"):
-                first, second = case["sides"]["jaxrl"][key], again[key]
-                row += _seconds(first), _seconds(second), f"{median(second) / median(first):.0%}"
-            yield tuple(row)
+            cold, warm = case["sides"]["jaxrl"]["compile_seconds"], again["compile_seconds"]
+            yield case["name"], _seconds(cold), _seconds(warm), f"{median(warm) / median(cold):.0%}"
 
 
 def _whole(cases: list[dict[str, Any]]) -> Iterator[Row]:
     yield "Task", "Library", "Agents", "Time", "Range", "Compile", "Solved", "Mean return", "Memory"
     for case in cases:
-        threshold = envs.REGISTRY[case["name"]]().solved_at
+        threshold = envs.REGISTRY[case["series"]]().solved_at
         for name, side in case["sides"].items():
             returns = [x for check in side["check"] for x in check["returns"]]
             yield (
-                case["name"] * (name == "jaxrl"),
+                case["series"] * (name == "jaxrl"),
                 name,
-                str(len(side["check"][0]["returns"])),
+                f"{len(side['check'][0]['returns']):,}",
                 _seconds(side["seconds"]),
                 _range(side["seconds"]),
                 _seconds(side["compile_seconds"]),

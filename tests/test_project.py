@@ -78,7 +78,8 @@ def test_the_page_of_benchmarks_has_every_case_as_it_was_recorded():
         return [(x.name, x.arguments, [side.name for side in x.sides]) for x in cases(backend)]
 
     assert recorded(page.RESULTS) == defined("cpu")
-    assert [x for x in recorded(page.GPU_RESULTS) if x not in defined("cuda")] == []
+    on_gpu = {name: arguments for name, arguments, _ in defined("cpu") + defined("cuda")}
+    assert [x for x in recorded(page.GPU_RESULTS) if x[1] != on_gpu[x[0]]] == []
     assert page.PAGE.read_text() == page.text(), "run `make docs`"
 
 

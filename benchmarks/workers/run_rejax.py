@@ -50,6 +50,7 @@ TASK_STEPS = 100_000
 def train_dqn(
     steps: int, seeds: int, learning_starts: int, target_step_size: float, **fields: Any
 ) -> Measurement:
+    fields.pop("matmul_precision", None)  # It has no such setting.
     fields |= {
         "agent_kwargs": {"activation": "relu"},  # its hidden layers are always 64 and 64
         "ddqn": True,
@@ -62,7 +63,13 @@ def train_dqn(
 
 
 def train_pqn(
-    steps: int, seeds: int, num_envs: int, rollout_length: int, minibatches: int, epochs: int
+    steps: int,
+    seeds: int,
+    num_envs: int,
+    rollout_length: int,
+    minibatches: int,
+    epochs: int,
+    **_: Any,
 ) -> Measurement:
     fields = {
         "num_envs": num_envs,
