@@ -72,14 +72,16 @@ def test_the_page_of_results_has_every_preset_as_it_was_recorded():
 def test_the_page_of_benchmarks_has_every_case_as_it_was_recorded():
     def recorded(path):
         found = json.loads(path.read_text())["cases"]
-        return [(x["name"], x["arguments"], list(x["sides"])) for x in found]
+        return [((x["section"], x["name"]), x["arguments"], list(x["sides"])) for x in found]
 
     def defined(backend):
-        return [(x.name, x.arguments, [side.name for side in x.sides]) for x in cases(backend)]
+        return [
+            ((x.section, x.name), x.arguments, [y.name for y in x.sides]) for x in cases(backend)
+        ]
 
     assert recorded(page.RESULTS) == defined("cpu")
-    on_gpu = {name: arguments for name, arguments, _ in defined("cpu") + defined("cuda")}
-    assert [x for x in recorded(page.GPU_RESULTS) if x[1] != on_gpu[x[0]]] == []
+    known = {name: arguments for name, arguments, _ in defined("cpu") + defined("cuda")}
+    assert [x for x in recorded(page.GPU_RESULTS) if x[1] != known[x[0]]] == []
     assert page.PAGE.read_text() == page.text(), "run `make docs`"
 
 
